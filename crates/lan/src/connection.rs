@@ -17,6 +17,10 @@ use crate::port::Port;
 const BUFFER_SIZE: usize = 16 * 1024;
 /// How long retransmissions may go unanswered. Linux gives up after about as long.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// smoltcp's clock runs this much faster than the device's, to retransmit after 0.5 s to 30 s. At
+/// its own fixed limit of 60 s, every retransmission would find a smoltcp device's ARP entry just
+/// expired, and the device would drop its acknowledgement each time.
+const CLOCK_RATE: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Endpoints {
@@ -228,11 +232,11 @@ impl Connection {
         self.deadline = self
             .interface
             .poll_delay(instant(now), &self.sockets)
-            .map(|delay| now + Duration::from_micros(delay.total_micros()));
+            .map(|delay| now + Duration::from_micros(delay.total_micros().div_ceil(CLOCK_RATE)));
     }
 }
 
 /// smoltcp adds to its instants unchecked, so leave it room.
 fn instant(time: DeviceTime) -> Instant {
-    Instant::from_micros(time.as_micros().min(1 << 62) as i64)
+    Instant::from_micros((time.as_micros().min(1 << 60) * CLOCK_RATE) as i64)
 }

@@ -1,2 +1,5 @@
 mod client;
+mod garbage;
+mod memory;
+mod services;
 mod tcp;
