@@ -1,0 +1,55 @@
+//! The reference device as a host program. Arguments are its options, and the environment says
+//! where the testbed is.
+
+mod connection;
+mod settings;
+mod tls;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use grabli_device::{Device, Event, Instant, STANDARD_QUEUE};
+
+use crate::connection::Connection;
+use crate::settings::Settings;
+
+type StandardDevice<'a> = Device<'a, STANDARD_QUEUE>;
+
+fn main() -> ExitCode {
+    let Err(error) = run();
+    eprintln!("error: {error:#}");
+    ExitCode::from(2)
+}
+
+fn run() -> anyhow::Result<std::convert::Infallible> {
+    let settings = Settings::read()?;
+    let booted = std::time::Instant::now();
+    let now = || Instant::from_millis(booted.elapsed().as_millis() as u64);
+    let mut device = StandardDevice::new(settings.config()?, Instant::ZERO);
+    let mut connection: Option<Connection> = None;
+    loop {
+        while let Some(event) = device.poll(now()) {
+            match event {
+                Event::Note(note) => writeln!(io::stdout(), "{note}")?,
+                Event::Connect { .. } => match Connection::open(&settings.server) {
+                    Ok(opened) => connection = Some(opened),
+                    Err(_) => device.handle_failed(now()),
+                },
+                Event::Close => connection.take().into_iter().for_each(Connection::close),
+                Event::Abort => connection = None,
+            }
+        }
+        if let Some(Err(error)) = connection.as_mut().map(|open| open.relay(&mut device, now())) {
+            if let Some(cause) = error.downcast::<rustls::Error>().ok().map(tls::describe) {
+                writeln!(io::stdout(), "tls: {cause}")?;
+            }
+            device.handle_failed(now());
+        }
+        match (device.poll_timeout().since(now()), &connection) {
+            (Duration::ZERO, _) => {}
+            (timeout, Some(connection)) => connection.wait(timeout)?,
+            (timeout, None) => std::thread::sleep(timeout),
+        }
+    }
+}

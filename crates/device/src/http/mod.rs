@@ -1,0 +1,232 @@
+//! The HTTP client: which request comes next, and what each status means for it.
+
+mod date;
+mod reply;
+mod request;
+mod token;
+
+use core::time::Duration;
+
+use self::reply::Reply;
+use self::request::Request;
+use self::token::Token;
+use crate::device::End;
+use crate::outbox::Outbox;
+use crate::time::Deadline;
+use crate::wire::Progress;
+use crate::{Auth, Commands, Config, Defect, Failure, Instant, Note};
+
+/// A mistake in a server's `Retry-After` must not silence a fleet for good.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(crate) struct Client {
+    exchange: Option<Exchange>,
+    token: Token,
+    /// There was a 401, and nothing has been accepted since.
+    unauthorized: bool,
+    next_poll: Instant,
+}
+
+struct Exchange {
+    request: Request,
+    progress: Progress,
+    reply: Reply,
+    deadline: Deadline,
+}
+
+impl Client {
+    pub(crate) fn new(config: &Config<'_>, now: Instant) -> Self {
+        let polls = config.options.commands == Commands::Poll;
+        let next_poll = if polls { now } else { Instant::NEVER };
+        Self { exchange: None, token: Token::default(), unauthorized: false, next_poll }
+    }
+
+    /// When the exchange times out, or else when the next one can start.
+    pub(crate) fn due<const N: usize>(&self, outbox: &Outbox<'_, N>) -> Instant {
+        match (&self.exchange, outbox.oldest()) {
+            (Some(exchange), _) => exchange.deadline.at(),
+            (None, Some(_)) => outbox.backoff.until(),
+            (None, None) => outbox.backoff.until().max(self.next_poll),
+        }
+    }
+
+    pub(crate) fn connected<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
+        self.start(now, outbox);
+    }
+
+    /// Does what was [`due`](Self::due).
+    pub(crate) fn advance<const N: usize>(
+        &mut self,
+        now: Instant,
+        outbox: &Outbox<'_, N>,
+    ) -> Result<(), End> {
+        if self.exchange.is_some() {
+            return Err(Failure::TimedOut.into());
+        }
+        self.start(now, outbox);
+        Ok(())
+    }
+
+    pub(crate) fn transmit<const N: usize>(
+        &mut self,
+        buffer: &mut [u8],
+        outbox: &mut Outbox<'_, N>,
+    ) -> usize {
+        let Some(Exchange { request, progress, .. }) = &mut self.exchange else { return 0 };
+        let config = &outbox.config;
+        let token = if config.has(Defect::CompiledToken) {
+            Some(config.compiled_token.as_bytes()).filter(|token| !token.is_empty())
+        } else {
+            self.token.get().filter(|_| *request != Request::Login)
+        };
+        progress.fill(buffer, |out| request.write(out, config, token))
+    }
+
+    pub(crate) fn received<const N: usize>(
+        &mut self,
+        now: Instant,
+        bytes: &[u8],
+        outbox: &mut Outbox<'_, N>,
+    ) -> Result<(), End> {
+        // Bytes that nobody asked for, such as a 408 on an idle connection, answer nothing.
+        let exchange = self.exchange.as_mut().ok_or(End::Done)?;
+        exchange.deadline.extend(now, outbox.config.options.timeout);
+        let used = exchange.reply.feed(bytes, |body| {
+            if exchange.request == Request::Login {
+                self.token.scan(body);
+            }
+        })?;
+        let Some(exchange) = self.exchange.take_if(|exchange| exchange.reply.is_complete()) else {
+            return Ok(());
+        };
+        self.settle(now, &exchange, outbox);
+        let in_step = exchange.progress.is_done() && used == bytes.len();
+        if outbox.config.options.keep_alive && exchange.reply.allows_reuse() && in_step {
+            Ok(())
+        } else {
+            Err(End::Done)
+        }
+    }
+
+    pub(crate) fn lost<const N: usize>(
+        &mut self,
+        now: Instant,
+        failure: Failure,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        match self.exchange.take() {
+            // A server may close an idle connection whenever it likes.
+            None => {}
+            Some(exchange) if exchange.reply.ends_at_close() => self.settle(now, &exchange, outbox),
+            Some(exchange) => self.retry(now, &exchange, failure, outbox),
+        }
+    }
+
+    fn start<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
+        let request = if logs_in(&outbox.config) && self.token.get().is_none() {
+            self.token = Token::default();
+            Request::Login
+        } else {
+            outbox.oldest().map_or(Request::Commands, Request::Reading)
+        };
+        self.exchange = Some(Exchange {
+            request,
+            progress: Progress::default(),
+            reply: Reply::default(),
+            deadline: Deadline::new(now, outbox.config.options.timeout),
+        });
+    }
+
+    /// Acts on a whole reply.
+    fn settle<const N: usize>(
+        &mut self,
+        now: Instant,
+        exchange: &Exchange,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        let (config, request, status) = (outbox.config, exchange.request, exchange.reply.status());
+        match (request, status) {
+            // This leaves the backoff alone: a server that refuses its own tokens is still failing.
+            (Request::Login, 200..300) if self.token.get().is_some() => {}
+            (Request::Login, 200..300) => self.retry(now, exchange, Failure::Malformed, outbox),
+            (Request::Login, _) => self.retry(now, exchange, Failure::Status(status), outbox),
+            (_, 200..300) => {
+                if request == Request::Commands && status != 204 {
+                    outbox.note(Note::Command);
+                }
+                self.unauthorized = false;
+                self.finish(now, request, outbox);
+            }
+            (_, 401) if logs_in(&config) && !config.has(Defect::NoTokenRefresh) => {
+                self.token = Token::default();
+                if config.has(Defect::DropsOn401) {
+                    self.finish(now, request, outbox);
+                }
+                if core::mem::replace(&mut self.unauthorized, true) {
+                    self.retry(now, exchange, Failure::Status(status), outbox);
+                }
+            }
+            _ if is_worth_repeating(status, &config) => {
+                self.retry(now, exchange, Failure::Status(status), outbox);
+            }
+            _ => {
+                if let Request::Reading(reading) = request {
+                    outbox.note(Note::Rejected { number: reading.number, status });
+                }
+                self.finish(now, request, outbox);
+            }
+        }
+    }
+
+    /// The request will not be sent again.
+    fn finish<const N: usize>(
+        &mut self,
+        now: Instant,
+        request: Request,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        outbox.backoff.reset();
+        if let Request::Reading(reading) = request {
+            outbox.remove(reading);
+        } else {
+            // Polls that an outage swallowed are not made up for.
+            let interval = outbox.config.options.poll_interval;
+            let late = now.since(self.next_poll).as_millis() % interval.as_millis();
+            self.next_poll = now + (interval - Duration::from_millis(late as u64));
+        }
+    }
+
+    fn retry<const N: usize>(
+        &mut self,
+        now: Instant,
+        exchange: &Exchange,
+        failure: Failure,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        if exchange.request == Request::Login {
+            self.token = Token::default();
+        }
+        let asked = if outbox.config.has(Defect::IgnoresRetryAfter) {
+            Duration::ZERO
+        } else {
+            exchange.reply.retry_after().min(LONGEST_RETRY_AFTER)
+        };
+        // The jitter comes on top, or all who were told the same time would return together.
+        outbox.retry(now + asked, failure);
+    }
+}
+
+fn logs_in(config: &Config<'_>) -> bool {
+    config.options.auth == Auth::Login && !config.has(Defect::CompiledToken)
+}
+
+/// The policy for a status that is not a success. A redirect is neither followed nor taken for
+/// delivery: a captive portal sends those.
+fn is_worth_repeating(status: u16, config: &Config<'_>) -> bool {
+    match status {
+        401 | 408 | 429 => !config.has(Defect::GivesUpOn4xx),
+        400..500 => config.has(Defect::Retries400),
+        500..600 => !config.has(Defect::GivesUpOn5xx),
+        _ => true,
+    }
+}

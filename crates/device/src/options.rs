@@ -1,0 +1,168 @@
+use core::time::Duration;
+
+use crate::{Defect, Defects};
+
+/// How the device behaves. Every shell reads these from words of the form `key=value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub transport: Transport,
+    pub method: Method,
+    /// Between readings. Must not be zero.
+    pub interval: Duration,
+    /// For a connection to open, and for the next part of an answer.
+    pub timeout: Duration,
+    /// Whether an HTTP connection is used again.
+    pub keep_alive: bool,
+    /// A fixed sensor value, in hundredths of a degree.
+    pub temp: Option<i32>,
+    /// Seconds of uptime at boot.
+    pub uptime: u32,
+    pub qos: Qos,
+    /// In seconds. Zero turns pings off.
+    pub mqtt_keep_alive: u16,
+    pub auth: Auth,
+    /// The shell's business: the core sees only the bytes inside.
+    pub tls: bool,
+    pub commands: Commands,
+    /// Between polls for commands. Must not be zero.
+    pub poll_interval: Duration,
+    pub defects: Defects,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Http,
+    Mqtt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// To the collection, with a request key.
+    Post,
+    /// To the reading's own number.
+    Put,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Qos {
+    AtMostOnce,
+    AtLeastOnce,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Auth {
+    None,
+    Login,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commands {
+    None,
+    Poll,
+    Subscribe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError<'a> {
+    #[error("unknown option {0:?}")]
+    Unknown(&'a str),
+    #[error("bad option {word:?}: expected {expected}")]
+    BadValue { word: &'a str, expected: &'static str },
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            transport: Transport::Http,
+            method: Method::Post,
+            interval: Duration::from_secs(60),
+            timeout: Duration::from_secs(10),
+            keep_alive: false,
+            temp: None,
+            uptime: 0,
+            qos: Qos::AtLeastOnce,
+            mqtt_keep_alive: 60,
+            auth: Auth::None,
+            tls: false,
+            commands: Commands::None,
+            poll_interval: Duration::from_secs(10),
+            defects: Defects::default(),
+        }
+    }
+}
+
+impl Options {
+    /// A later word overrides an earlier one, except that defects add up.
+    pub fn parse<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self, OptionError<'a>> {
+        let mut options = Self::default();
+        words.into_iter().try_for_each(|word| options.set(word))?;
+        Ok(options)
+    }
+
+    fn set<'a>(&mut self, word: &'a str) -> Result<(), OptionError<'a>> {
+        let (key, value) = word.split_once('=').unwrap_or((word, ""));
+        let expected = |expected| OptionError::BadValue { word, expected };
+        let period = || {
+            duration(value)
+                .filter(|period| !period.is_zero())
+                .ok_or(expected("a whole number above zero, then ms, s, m or h"))
+        };
+        let switch = || choose(value, [("yes", true), ("no", false)]).ok_or(expected("yes or no"));
+        match key {
+            "transport" => {
+                let choices = [("http", Transport::Http), ("mqtt", Transport::Mqtt)];
+                self.transport = choose(value, choices).ok_or(expected("http or mqtt"))?;
+            }
+            "method" => {
+                let choices = [("post", Method::Post), ("put", Method::Put)];
+                self.method = choose(value, choices).ok_or(expected("post or put"))?;
+            }
+            "interval" => self.interval = period()?,
+            "timeout" => self.timeout = period()?,
+            "keep-alive" => self.keep_alive = switch()?,
+            "temp" => self.temp = Some(value.parse().or(Err(expected("whole hundredths")))?),
+            "uptime" => self.uptime = value.parse().or(Err(expected("whole seconds")))?,
+            "qos" => {
+                let choices = [("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)];
+                self.qos = choose(value, choices).ok_or(expected("0 or 1"))?;
+            }
+            "mqtt-keep-alive" => {
+                self.mqtt_keep_alive = duration(value)
+                    .filter(|period| period.subsec_millis() == 0)
+                    .and_then(|period| period.as_secs().try_into().ok())
+                    .ok_or(expected("whole seconds from 0s to 65535s"))?;
+            }
+            "auth" => {
+                let choices = [("none", Auth::None), ("login", Auth::Login)];
+                self.auth = choose(value, choices).ok_or(expected("none or login"))?;
+            }
+            "tls" => self.tls = switch()?,
+            "commands" => {
+                let choices = [
+                    ("none", Commands::None),
+                    ("poll", Commands::Poll),
+                    ("subscribe", Commands::Subscribe),
+                ];
+                self.commands =
+                    choose(value, choices).ok_or(expected("none, poll or subscribe"))?;
+            }
+            "poll-interval" => self.poll_interval = period()?,
+            "defect" => {
+                let choices = Defect::ALL.iter().map(|&defect| (defect.name(), defect));
+                self.defects.insert(choose(value, choices).ok_or(expected("a defect's name"))?);
+            }
+            _ => return Err(OptionError::Unknown(word)),
+        }
+        Ok(())
+    }
+}
+
+fn choose<T>(value: &str, choices: impl IntoIterator<Item = (&'static str, T)>) -> Option<T> {
+    choices.into_iter().find_map(|(name, choice)| (name == value).then_some(choice))
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    let (count, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
+    let unit = choose(unit, [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000)])?;
+    Some(Duration::from_millis(count.parse::<u64>().ok()?.checked_mul(unit)?))
+}

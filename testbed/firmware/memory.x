@@ -1,0 +1,6 @@
+/* The board has 4 MB of each. These are the sizes of an ordinary microcontroller. */
+MEMORY
+{
+  FLASH : ORIGIN = 0x00000000, LENGTH = 512K
+  RAM   : ORIGIN = 0x20000000, LENGTH = 256K
+}
