@@ -6,13 +6,15 @@ use core::future::poll_fn;
 use core::pin::pin;
 use core::task::Poll;
 
-use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
+use embedded_io_async::{Error, ErrorKind, ErrorType, Read, Write};
 use grabli_device::{Device, STANDARD_QUEUE};
 use smoltcp::socket::tcp;
 use smoltcp::wire::IpAddress;
 
 use crate::clock::Clock;
 use crate::network::{Broken, Network};
+use crate::sntp::{self, Calendar};
+use crate::tls::Tls;
 
 /// What the main loop and the connection share. No borrow is held across an `await`.
 pub(crate) struct Shell<'a> {
@@ -22,11 +24,19 @@ pub(crate) struct Shell<'a> {
     pub(crate) host: &'static str,
     pub(crate) port: u16,
     pub(crate) address: Cell<Option<IpAddress>>,
+    pub(crate) calendar: Cell<Option<Calendar>>,
+    /// The device has finished with the connection, which gets one poll to say goodbye.
+    pub(crate) is_closing: Cell<bool>,
 }
 
 impl Shell<'_> {
-    pub(crate) async fn connection(&self) {
-        let result = self.converse().await;
+    /// Runs one connection, and tells the device how it ended.
+    #[expect(clippy::await_holding_refcell_ref, reason = "there is one connection at a time")]
+    pub(crate) async fn connection(&self, tls: Option<&RefCell<Tls>>) {
+        let result = match tls {
+            None => self.plain().await,
+            Some(tls) => self.secure(&mut tls.borrow_mut()).await,
+        };
         let (mut device, now) = (self.device.borrow_mut(), self.clock.now());
         match result {
             Ok(()) => device.handle_closed(now),
@@ -34,57 +44,103 @@ impl Shell<'_> {
         }
     }
 
-    async fn converse(&self) -> Result<(), Broken> {
+    async fn plain(&self) -> Result<(), Broken> {
+        let stream = self.dial().await?;
+        self.relay(stream, stream).await
+    }
+
+    async fn secure(&self, tls: &mut Tls) -> Result<(), Broken> {
+        let calendar = self.calendar().await?;
+        let stream = self.dial().await?;
+        let mut stream = tls.open(stream, self.host, calendar.date(self.clock.now())).await?;
+        let (reader, writer) = stream.split();
+        self.relay(reader, writer).await?;
+        stream.close().await.map(drop).or(Err(Broken))
+    }
+
+    async fn calendar(&self) -> Result<Calendar, Broken> {
+        if let Some(calendar) = self.calendar.get() {
+            return Ok(calendar);
+        }
+        let server = self.resolve(sntp::SERVER).await?;
+        let request = sntp::request(self.clock.now());
+        self.network.borrow_mut().send_datagram((server, sntp::PORT), &request)?;
+        let calendar = poll_fn(|_| {
+            let mut network = self.network.borrow_mut();
+            let read = |reply| Calendar::from_reply(&request, reply, self.clock.now());
+            network.receive_datagram().and_then(read).map_or(Poll::Pending, Poll::Ready)
+        })
+        .await;
+        self.calendar.set(Some(calendar));
+        Ok(calendar)
+    }
+
+    async fn resolve(&self, name: &str) -> Result<IpAddress, Broken> {
+        poll_fn(|_| self.network.borrow_mut().resolve(name)).await
+    }
+
+    async fn dial(&self) -> Result<impl Read + Write + Copy, Broken> {
         let address = match self.address.get() {
             Some(address) => address,
-            None => poll_fn(|_| self.network.borrow_mut().resolve(self.host)).await?,
+            None => self.resolve(self.host).await?,
         };
         self.address.set(Some(address));
         self.network.borrow_mut().connect(address, self.port)?;
         poll_fn(|_| match self.network.borrow_mut().connection().state() {
             tcp::State::SynSent | tcp::State::SynReceived => Poll::Pending,
             tcp::State::Closed => Poll::Ready(Err(Broken)),
-            _ => Poll::Ready(Ok(())),
+            _ => Poll::Ready(Ok(Tcp(&self.network))),
         })
-        .await?;
-        self.relay(&mut Tcp(&self.network)).await
+        .await
     }
 
-    /// Carries bytes both ways, until the server ends its stream.
-    async fn relay(&self, stream: &mut (impl Read + Write)) -> Result<(), Broken> {
+    /// Carries bytes both ways until one side has finished. The two directions run side by side,
+    /// since a TLS read that is dropped half-way loses its place in the stream.
+    async fn relay(&self, reader: impl Read, writer: impl Write) -> Result<(), Broken> {
         self.device.borrow_mut().handle_connected(self.clock.now());
+        let (mut sending, mut receiving) = (pin!(self.send(writer)), pin!(self.receive(reader)));
+        poll_fn(|context| {
+            if self.is_closing.get() {
+                return Poll::Ready(Ok(()));
+            }
+            // Receiving comes first, so that nothing is sent into a connection known to be dead.
+            match receiving.as_mut().poll(context) {
+                Poll::Pending => sending.as_mut().poll(context),
+                ended => ended,
+            }
+        })
+        .await
+    }
+
+    async fn send(&self, mut writer: impl Write) -> Result<(), Broken> {
         let mut buffer = [0; 768];
         loop {
-            let length = self.device.borrow_mut().poll_transmit(&mut buffer);
-            if length > 0 {
-                stream.write_all(&buffer[..length]).await.or(Err(Broken))?;
-                stream.flush().await.or(Err(Broken))?;
-                continue;
-            }
-            match for_one_wake_up(stream.read(&mut buffer)).await.transpose().or(Err(Broken))? {
-                None => {}
-                Some(0) => return Ok(()),
-                Some(length) => {
-                    self.device.borrow_mut().handle_received(self.clock.now(), &buffer[..length]);
-                }
-            }
+            let length = poll_fn(|_| match self.device.borrow_mut().poll_transmit(&mut buffer) {
+                0 => Poll::Pending,
+                length => Poll::Ready(length),
+            })
+            .await;
+            writer.write_all(&buffer[..length]).await.or(Err(Broken))?;
+            writer.flush().await.or(Err(Broken))?;
+        }
+    }
+
+    async fn receive(&self, mut reader: impl Read) -> Result<(), Broken> {
+        let mut buffer = [0; 512];
+        loop {
+            let length = match reader.read(&mut buffer).await {
+                Ok(0) => return Ok(()),
+                Ok(length) => length,
+                // embedded-tls reports a close, even an orderly one, as an error of no clear kind.
+                Err(error) if error.kind() == ErrorKind::Other => return Ok(()),
+                Err(_) => return Err(Broken),
+            };
+            self.device.borrow_mut().handle_received(self.clock.now(), &buffer[..length]);
         }
     }
 }
 
-/// Gives up on `future` at the next wake-up, when the device may have something to send.
-async fn for_one_wake_up<T>(future: impl Future<Output = T>) -> Option<T> {
-    let (mut future, mut has_waited) = (pin!(future), false);
-    poll_fn(|context| {
-        if core::mem::replace(&mut has_waited, true) {
-            Poll::Ready(None)
-        } else {
-            future.as_mut().poll(context).map(Some)
-        }
-    })
-    .await
-}
-
+#[derive(Clone, Copy)]
 struct Tcp<'s, 'a>(&'s RefCell<Network<'a>>);
 
 impl ErrorType for Tcp<'_, '_> {

@@ -9,12 +9,16 @@ mod ethernet;
 mod network;
 mod register;
 mod settings;
+mod sntp;
+mod tls;
 
 use core::cell::{Cell, RefCell};
-use core::pin::pin;
+use core::pin::{Pin, pin};
 use core::task::{Context, Waker};
 
 use grabli_device::{Config, Device, Event, Options, Transport};
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::clock::Clock;
 pub use crate::clock::Idle;
@@ -22,6 +26,7 @@ use crate::connection::Shell;
 use crate::console::halt;
 use crate::network::{Network, Storage};
 use crate::settings::{Settings, text};
+use crate::tls::Tls;
 
 pub fn run(idle: Idle) -> ! {
     console::init();
@@ -31,36 +36,41 @@ pub fn run(idle: Idle) -> ! {
     let settings = Settings::read();
     let words = text("DEVICE_OPTIONS", &settings.options).split_ascii_whitespace();
     let options = Options::parse(words).unwrap_or_else(|error| halt(error));
-    if options.tls {
-        let _ = settings.ca;
-        halt("this build has no TLS");
-    }
     let (host, port) = match options.transport {
-        Transport::Http => ("api.grabli.test", 80),
-        Transport::Mqtt => ("mqtt.grabli.test", 1883),
+        Transport::Http => ("api.grabli.test", if options.tls { 443 } else { 80 }),
+        Transport::Mqtt => ("mqtt.grabli.test", if options.tls { 8883 } else { 1883 }),
     };
+    // The board has no source of randomness. A product must seed this afresh at every boot.
+    let mut random = ChaCha20Rng::from_seed(settings.entropy);
+    let mut secret = [0; 16];
+    random.fill_bytes(&mut secret);
     let (id, name) = (text("DEVICE_ID", &settings.id), text("DEVICE_NAME", &settings.name));
     let config = Config::new(options, id, name, host)
         .and_then(|config| config.with_compiled_token(text("DEVICE_TOKEN", &settings.token)))
         .unwrap_or_else(|error| halt(error))
-        .with_secret(settings.entropy.as_chunks().0[0]);
+        .with_secret(secret);
 
     let mut storage = Storage::new();
-    let seed = u64::from_le_bytes(settings.entropy.as_chunks().0[3]);
-    main_loop(&Shell {
+    let seed = random.next_u64();
+    let tls = options
+        .tls
+        .then(|| RefCell::new(Tls::new(text("DEVICE_CA", &settings.ca), options.defects, random)));
+    let shell = Shell {
         network: RefCell::new(Network::start(&mut storage, seed, clock.now())),
         device: RefCell::new(Device::new(config, clock.now())),
         clock,
         host,
         port,
         address: Cell::new(None),
-    })
+        calendar: Cell::new(None),
+        is_closing: Cell::new(false),
+    };
+    main_loop(&shell, tls.as_ref())
 }
 
-fn main_loop(shell: &Shell<'_>) -> ! {
+fn main_loop(shell: &Shell<'_>, tls: Option<&RefCell<Tls>>) -> ! {
     let Shell { clock, network, device, .. } = shell;
     let mut connection = pin!(None);
-    let mut context = Context::from_waker(Waker::noop());
     loop {
         network.borrow_mut().poll(clock.now());
         let next_event = || device.borrow_mut().poll(clock.now());
@@ -70,10 +80,14 @@ fn main_loop(shell: &Shell<'_>) -> ! {
                 Event::Connect { after_failure } => {
                     if after_failure {
                         shell.address.set(None);
+                        shell.calendar.set(None);
                     }
-                    connection.set(Some(shell.connection()));
+                    connection.set(Some(shell.connection(tls)));
                 }
                 Event::Close => {
+                    shell.is_closing.set(true);
+                    advance(connection.as_mut());
+                    shell.is_closing.set(false);
                     connection.set(None);
                     network.borrow_mut().close();
                 }
@@ -83,13 +97,18 @@ fn main_loop(shell: &Shell<'_>) -> ! {
                 }
             }
         }
-        if let Some(future) = connection.as_mut().as_pin_mut()
-            && future.poll(&mut context).is_ready()
-        {
-            connection.set(None);
-        }
+        advance(connection.as_mut());
         let deadline = device.borrow().poll_timeout();
         let network_deadline = network.borrow_mut().poll_at(clock.now());
         clock.wait_until(network_deadline.map_or(deadline, |other| other.min(deadline)));
+    }
+}
+
+/// No waker is needed: whatever the connection waits for also wakes the main loop.
+fn advance(mut connection: Pin<&mut Option<impl Future>>) {
+    if let Some(future) = connection.as_mut().as_pin_mut()
+        && future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    {
+        connection.set(None);
     }
 }

@@ -4,7 +4,7 @@ use core::task::Poll;
 
 use grabli_device::Instant;
 use smoltcp::iface::{Config, Interface, SocketHandle, SocketSet, SocketStorage};
-use smoltcp::socket::{dhcpv4, dns, tcp};
+use smoltcp::socket::{dhcpv4, dns, tcp, udp};
 use smoltcp::time::Duration;
 use smoltcp::wire::{DnsQueryType, IpAddress};
 
@@ -13,6 +13,7 @@ use crate::ethernet::Ethernet;
 /// A whole window must fit into the controller's 10 KB of receive FIFO.
 const TCP_RECEIVE: usize = 4096;
 const TCP_SEND: usize = 1024;
+const LONGEST_DATAGRAM: usize = 128;
 /// RFC 6335, section 6.
 const FIRST_DYNAMIC_PORT: u16 = 49_152;
 /// How long a closed connection goes on repeating its FIN.
@@ -23,16 +24,18 @@ const LINGER: Duration = Duration::from_secs(30);
 pub(crate) struct Broken;
 
 pub(crate) struct Storage<'a> {
-    sockets: [SocketStorage<'a>; 4],
+    sockets: [SocketStorage<'a>; 5],
     queries: [Option<dns::DnsQuery>; 1],
+    udp: [([udp::PacketMetadata; 1], [u8; LONGEST_DATAGRAM]); 2],
     tcp: [([u8; TCP_RECEIVE], [u8; TCP_SEND]); 2],
 }
 
 impl Storage<'_> {
     pub(crate) fn new() -> Self {
         Self {
-            sockets: [SocketStorage::EMPTY; 4],
+            sockets: [SocketStorage::EMPTY; 5],
             queries: [None],
+            udp: [([udp::PacketMetadata::EMPTY], [0; LONGEST_DATAGRAM]); 2],
             tcp: [([0; TCP_RECEIVE], [0; TCP_SEND]); 2],
         }
     }
@@ -45,6 +48,7 @@ pub(crate) struct Network<'a> {
     dhcp: SocketHandle,
     dns: SocketHandle,
     query: Option<dns::QueryHandle>,
+    udp: SocketHandle,
     /// The connection in use, and the one before it, which may still be closing.
     tcp: [SocketHandle; 2],
     last_port: u16,
@@ -62,6 +66,11 @@ impl<'a> Network<'a> {
         let mut sockets = SocketSet::new(&mut storage.sockets[..]);
         let dhcp = sockets.add(dhcpv4::Socket::new());
         let dns = sockets.add(dns::Socket::new(&[], &mut storage.queries[..]));
+        let [receive, send] = storage
+            .udp
+            .each_mut()
+            .map(|(metadata, bytes)| udp::PacketBuffer::new(&mut metadata[..], &mut bytes[..]));
+        let udp = sockets.add(udp::Socket::new(receive, send));
         let tcp = storage.tcp.each_mut().map(|(receive, send)| {
             let [receive, send] = [&mut receive[..], &mut send[..]].map(tcp::SocketBuffer::new);
             let mut socket = tcp::Socket::new(receive, send);
@@ -70,7 +79,17 @@ impl<'a> Network<'a> {
             socket.set_ack_delay(None);
             sockets.add(socket)
         });
-        Self { ethernet, interface, sockets, dhcp, dns, query: None, tcp, last_port: seed as u16 }
+        Self {
+            ethernet,
+            interface,
+            sockets,
+            dhcp,
+            dns,
+            query: None,
+            udp,
+            tcp,
+            last_port: seed as u16,
+        }
     }
 
     /// Takes in the frames that came, and sends those that are due.
@@ -124,6 +143,24 @@ impl<'a> Network<'a> {
         }
     }
 
+    /// Sends from a new port, which leaves behind any answer to an earlier datagram.
+    pub(crate) fn send_datagram(
+        &mut self,
+        to: (IpAddress, u16),
+        bytes: &[u8],
+    ) -> Result<(), Broken> {
+        let local_port = self.next_port();
+        let socket = self.sockets.get_mut::<udp::Socket>(self.udp);
+        socket.close();
+        socket.bind(local_port).or(Err(Broken))?;
+        socket.send_slice(bytes, to).or(Err(Broken))
+    }
+
+    pub(crate) fn receive_datagram(&mut self) -> Option<&[u8]> {
+        let (bytes, _) = self.sockets.get_mut::<udp::Socket>(self.udp).recv().ok()?;
+        Some(bytes)
+    }
+
     pub(crate) fn connect(&mut self, address: IpAddress, port: u16) -> Result<(), Broken> {
         self.tcp.reverse();
         let local_port = self.next_port();
@@ -147,6 +184,7 @@ impl<'a> Network<'a> {
         if let Some(query) = self.query.take() {
             self.sockets.get_mut::<dns::Socket>(self.dns).cancel_query(query);
         }
+        self.sockets.get_mut::<udp::Socket>(self.udp).close();
         // An attempt that never got as far as TCP must leave the last connection to close in peace.
         if self.connection().timeout().is_none() {
             self.connection().abort();
