@@ -61,7 +61,7 @@ impl Sockets {
             }
             Action::Close if connection.fin == Fin::NotAsked => connection.fin = Fin::Due,
             Action::Reset => connection.reset_due = true,
-            Action::Send(_) | Action::Close => {}
+            Action::Send(_) | Action::Close | Action::StopReading | Action::ResumeReading => {}
         }
     }
 

@@ -148,6 +148,7 @@ impl Connection {
             (Action::Close, None) => self.ending = Some(Ending::Close),
             (Action::Reset, _) => self.ending = Some(Ending::Reset),
             (Action::Send(_) | Action::Close, Some(_)) => {}
+            (Action::StopReading | Action::ResumeReading, _) => {}
         }
         self.transmit(now, output);
     }

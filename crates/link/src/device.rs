@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime};
 
-use crate::{ConnectionId, DeviceTime, Event};
+use crate::{ConnectionId, DeviceTime, Event, Network};
 
 /// A booted device. Dropping it cuts its power: nothing that it started lives on.
 pub trait Device {
@@ -23,6 +23,22 @@ pub trait Device {
     fn peak_stack(&mut self) -> Option<u32> {
         None
     }
+
+    /// Sets the network below TCP, from the time that `run` last returned. Only an emulated board
+    /// has one; the others return false.
+    fn set_network(&mut self, _network: &Network) -> bool {
+        false
+    }
+
+    /// The local ports of the connections that the servers' side holds open, on an emulated board.
+    fn held_ports(&self) -> Vec<u16> {
+        Vec::new()
+    }
+
+    /// The memory that was named as surviving a power cut, as it is now.
+    fn retained_memory(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        Ok(None)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +48,9 @@ pub enum Action {
     Close,
     /// RST, after all that was sent.
     Reset,
+    /// Takes no more bytes, so that the window closes and then the device's send buffer fills.
+    StopReading,
+    ResumeReading,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

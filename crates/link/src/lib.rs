@@ -5,10 +5,12 @@
 
 mod device;
 mod event;
+mod network;
 mod process;
 mod time;
 
 pub use device::{Action, Boot, Clock, Device, Error, Timekeeping};
 pub use event::{ConnectionId, Direction, Event, Halt};
+pub use network::Network;
 pub use process::{Process, Sandbox};
 pub use time::DeviceTime;
