@@ -1,0 +1,140 @@
+//! Ending the waits and firing the timers that the shim has posted. Times are nanoseconds of uptime.
+
+use std::ffi::c_int;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::SeqCst;
+
+use rustix::process::Pid;
+use rustix::thread::futex;
+
+use crate::census::Census;
+use crate::layout::{Row, Shared, TIMER_SLACK, Timer, TimerKind, WAKE_SIGNAL, Wait};
+
+/// `siginfo_t`, as a timer fills it.
+#[repr(C)]
+#[derive(Default)]
+struct TimerSignal {
+    signal: c_int,
+    errno: c_int,
+    code: c_int,
+    _id_and_overrun: [c_int; 3],
+    value: u64,
+    _rest: [u64; 12],
+}
+
+/// The waits that have not been ended. A thread can stay in one that has, to take back its mutex.
+pub(crate) fn waits(shared: &Shared) -> impl Iterator<Item = (&Row<Wait>, u64)> {
+    let pending = shared.waits.taken().filter(|row| row.data.timeout[0].load(SeqCst) != 0);
+    pending.filter_map(|row| Some((row, row.deadline()?)))
+}
+
+pub(crate) fn next(shared: &Shared) -> Option<u64> {
+    let timers = shared.timers.taken().filter_map(Row::deadline);
+    waits(shared).map(|(_, deadline)| deadline).chain(timers).min()
+}
+
+/// Frees the rows of threads and processes that have ended.
+pub(crate) fn sweep(shared: &Shared, census: &Census) {
+    let has_ended = |id| census.thread(id).is_none() && !Path::new(&format!("/proc/{id}")).exists();
+    shared.waits.taken().filter(|row| has_ended(row.owner())).for_each(Row::release);
+    // A timerfd may have been inherited.
+    let own = shared.timers.taken().filter(|row| row.data.kind() != TimerKind::Pipe);
+    own.filter(|row| has_ended(row.owner())).for_each(Row::release);
+}
+
+/// Whatever is due is chosen before any thread is woken, since that thread will post again.
+pub(crate) fn fire(shared: &Shared, census: &Census, now: u64) {
+    let timers = shared.timers.taken().filter_map(|row| Some((row, row.deadline()?)));
+    let timers: Vec<_> = timers
+        .filter(|&(row, deadline)| deadline <= now && is_reachable(row, census))
+        .map(|(row, deadline)| (row, rearm(row, deadline, now)))
+        .collect();
+    let due = waits(shared).filter(|&(_, deadline)| deadline <= now);
+    let threads: Vec<_> = due
+        .filter_map(|(row, _)| {
+            let thread = census.thread(row.owner())?;
+            row.data.timeout[0].store(0, SeqCst);
+            Some(thread)
+        })
+        .collect();
+    for thread in threads {
+        let (process, id) = (thread.process.as_raw_pid(), thread.id.as_raw_pid());
+        // SAFETY: it takes no pointers.
+        unsafe { libc::syscall(libc::SYS_tgkill, process, id, WAKE_SIGNAL) };
+    }
+    for (row, expiries) in timers {
+        notify(row, expiries, census);
+    }
+}
+
+fn is_reachable(row: &Row<Timer>, census: &Census) -> bool {
+    row.data.kind() == TimerKind::Pipe || census.thread(row.owner()).is_some()
+}
+
+/// Returns how many times the timer has expired.
+fn rearm(row: &Row<Timer>, deadline: u64, now: u64) -> u64 {
+    let interval = row.data.interval.load(SeqCst);
+    if interval == 0 {
+        row.deadline.store(0, SeqCst);
+        return 1;
+    }
+    let interval = interval.max(TIMER_SLACK);
+    let expiries = (now - deadline) / interval + 1;
+    row.deadline.store(deadline.saturating_add(expiries.saturating_mul(interval)), SeqCst);
+    expiries
+}
+
+fn notify(row: &Row<Timer>, expiries: u64, census: &Census) {
+    let timer = &row.data;
+    match timer.kind() {
+        TimerKind::Silent => {}
+        TimerKind::Alarm => signal(row.owner(), 0, libc::SIGALRM, 0),
+        TimerKind::Signal => {
+            let (thread, value) = (timer.target.load(SeqCst), timer.value.load(SeqCst));
+            signal(row.owner(), thread, timer.signal.load(SeqCst), value);
+        }
+        TimerKind::Callback => {
+            timer.expiries.store(1, SeqCst);
+            let _ = futex::wake(&timer.expiries, futex::Flags::empty(), 1);
+        }
+        TimerKind::Pipe => match open_pipe(row, census) {
+            Some(mut pipe) => {
+                // The pipe holds one count at most, so neither call can block, and only the read fail.
+                let mut unread = [0; size_of::<u64>()];
+                let _ = pipe.read(&mut unread);
+                let _ =
+                    pipe.write(&u64::from_ne_bytes(unread).saturating_add(expiries).to_ne_bytes());
+            }
+            None => row.release(),
+        },
+    }
+}
+
+fn signal(process: c_int, thread: c_int, signal: c_int, value: u64) {
+    let info = &TimerSignal { signal, code: libc::SI_TIMER, value, ..Default::default() };
+    // SAFETY: `info` has the size and layout that both calls read.
+    unsafe {
+        match thread {
+            0 => libc::syscall(libc::SYS_rt_sigqueueinfo, process, signal, info),
+            _ => libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread, signal, info),
+        }
+    };
+}
+
+/// Looks where the timer was set, and then wherever `dup` or `fork` may have taken it.
+fn open_pipe(row: &Row<Timer>, census: &Census) -> Option<File> {
+    let descriptors = |process: Pid| {
+        let entries = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path())
+    };
+    let first = PathBuf::from(format!("/proc/{}/fd/{}", row.owner(), row.data.target.load(SeqCst)));
+    let inode = row.data.value.load(SeqCst);
+    let path =
+        [first].into_iter().chain(census.processes().flat_map(descriptors)).find(|path| {
+            fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo() && it.ino() == inode)
+        })?;
+    File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
+}

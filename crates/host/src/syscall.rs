@@ -1,0 +1,36 @@
+//! What a thread waits for, from its `syscall` file: see proc_pid_syscall(5).
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wait {
+    Untimed,
+    Timed,
+    /// glibc's resolver, the only user of a timed `poll` that the shim does not see.
+    LookUp,
+}
+
+/// `None` for a thread that is running.
+pub(crate) fn parse(line: &str) -> Option<Wait> {
+    let mut words = line.split_ascii_whitespace();
+    let number: libc::c_long = words.next()?.parse().ok()?;
+    let mut argument = |index| {
+        let digits = words.nth(index).and_then(|word| word.strip_prefix("0x"));
+        digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0)
+    };
+    let timed = match number {
+        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => true,
+        libc::SYS_ppoll | libc::SYS_rt_sigtimedwait => argument(2) != 0,
+        libc::SYS_futex | libc::SYS_semtimedop | libc::SYS_epoll_pwait2 => argument(3) != 0,
+        libc::SYS_pselect6 => argument(4) != 0,
+        libc::SYS_epoll_pwait => argument(3) as i32 > 0,
+        // Its timeouts are out of sight, in the ring.
+        libc::SYS_io_uring_enter => true,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_select => argument(4) != 0,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_epoll_wait => argument(3) as i32 > 0,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_poll if argument(2) as i32 > 0 => return Some(Wait::LookUp),
+        _ => false,
+    };
+    Some(if timed { Wait::Timed } else { Wait::Untimed })
+}
