@@ -51,7 +51,7 @@ impl Census {
     /// Whether each thread was asleep when looked at, and no other was found.
     pub(crate) fn take(&mut self) -> io::Result<bool> {
         let suspect = self.awake.and_then(|id| self.threads.get(&id));
-        if suspect.is_some_and(|thread| matches!(thread.wait(), Ok(None))) {
+        if suspect.is_some_and(|thread| matches!(thread.status(), Ok((false, _)))) {
             return Ok(false);
         }
         for _ in 0..2 {
@@ -150,28 +150,26 @@ impl Thread {
     /// Whether it is asleep.
     fn look(&mut self) -> io::Result<bool> {
         let turns = read(&self.schedstat)?;
-        let Some(wait) = self.wait()?.filter(|&wait| wait != Wait::LookUp) else {
+        if !self.status()?.0 {
             return Ok(false);
-        };
-        if turns != self.turns {
-            if !self.status()?.0 {
-                return Ok(false);
-            }
+        } else if turns != self.turns {
+            let Some(wait @ (Wait::Timed | Wait::Untimed)) = self.wait() else { return Ok(false) };
             (self.turns, self.has_run, self.new_wait) = (turns, true, Some(wait));
         }
         Ok(true)
     }
 
+    /// Only `stat` shows a wake-up at once: `syscall` misses one that is on its way to another CPU.
     fn has_slept_on(&self) -> io::Result<bool> {
-        Ok(self.wait()?.is_some() && read(&self.schedstat)? == self.turns)
+        Ok(self.status()?.0 && read(&self.schedstat)? == self.turns)
     }
 
     /// `stat` calls a thread asleep from when it prepares to sleep, though it may be preempted there
     /// and then find that it need not. `syscall` answers only once it has left the run queue.
-    fn wait(&self) -> io::Result<Option<Wait>> {
+    fn wait(&self) -> Option<Wait> {
         match self.syscall.as_ref().map(read) {
-            Some(Ok(line)) => Ok(syscall::parse(&line)),
-            _ => Ok(self.status()?.0.then_some(Wait::Untimed)),
+            Some(Ok(line)) => syscall::parse(&line),
+            _ => Some(Wait::Untimed),
         }
     }
 

@@ -37,8 +37,10 @@ fn devices_side_by_side_have_no_false_timeout_in_a_day_with_a_server_that_stalls
             }
             vec![Action::Send(OK.into())]
         });
-        assert_eq!(bench.console(), [""; 0]);
-        assert!(bench.arrival_times().into_iter().eq((0..1440).map(|minute| seconds(minute * 60))));
+        assert_eq!((bench.console(), bench.halt()), (vec![], None));
+        assert_eq!(bench.device.timekeeping(), Timekeeping::Warped);
+        let minutes: Vec<_> = (0..1440).map(|minute| seconds(minute * 60)).collect();
+        assert_eq!(bench.arrival_times(), minutes);
     };
     thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(day))));
 }
