@@ -1,0 +1,4 @@
+//! Real QEMU in the lab's container, with the reference firmware and tiny hand-assembled programs.
+
+mod bench;
+mod time;
