@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use grabli_device::Instant;
+use grabli_device::{Instant, Origin};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustls::ClientConnection;
@@ -14,10 +14,12 @@ use socket2::{Domain, Socket, Type};
 
 use crate::StandardDevice;
 use crate::settings::Server;
+use crate::tls::{SmallBuffer, Tls};
 
 pub(crate) struct Connection {
     socket: TcpStream,
     tls: Option<ClientConnection>,
+    small_buffer: Option<SmallBuffer>,
     stage: Stage,
     /// Bytes for the wire that the socket has not taken yet.
     unsent: Vec<u8>,
@@ -31,18 +33,23 @@ enum Stage {
 }
 
 impl Connection {
-    pub(crate) fn open(server: &Server) -> io::Result<Self> {
+    pub(crate) fn open(server: &Server, redirect: Option<Origin<'_>>) -> io::Result<Self> {
+        let (host, port) = redirect.map_or((&*server.host, server.port), |to| (to.host, to.port));
         // `localhost` may be ::1 as well, where the testbed does not listen.
-        let address = server.authority.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
+        let address = (host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
         let address = address.ok_or(ErrorKind::NotFound)?;
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(true)?;
+        // As on a small device on Ethernet. Loopback would swallow megabytes with no short write.
+        socket.set_send_buffer_size(16 * 1_024)?;
+        socket.set_tcp_mss(1_460)?;
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(Errno::EINPROGRESS as i32) => Err(error),
             _ => Ok(Self {
                 socket: socket.into(),
-                tls: server.tls.as_ref().map(|tls| tls.connect()).transpose()?,
+                tls: server.tls.as_ref().map(|tls| tls.connect(host)).transpose()?,
+                small_buffer: server.tls.as_ref().and_then(Tls::small_buffer),
                 stage: Stage::Dialling,
                 unsent: Vec::new(),
             }),
@@ -109,6 +116,7 @@ impl Connection {
         let mut buffer = [0; 4096];
         let Some(length) = unless_blocked(self.socket.read(&mut buffer))? else { return Ok(()) };
         let mut bytes = &buffer[..length];
+        self.small_buffer.as_mut().map_or(Ok(()), |small| small.admit(bytes))?;
         match &mut self.tls {
             _ if bytes.is_empty() => device.handle_closed(now),
             None => device.handle_received(now, bytes),

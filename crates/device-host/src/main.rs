@@ -3,6 +3,7 @@
 
 mod connection;
 mod settings;
+mod storage;
 mod tls;
 
 use std::io::{self, Write};
@@ -13,8 +14,12 @@ use grabli_device::{Device, Event, Instant, STANDARD_QUEUE};
 
 use crate::connection::Connection;
 use crate::settings::Settings;
+use crate::storage::Storage;
 
 type StandardDevice<'a> = Device<'a, STANDARD_QUEUE>;
+
+/// A device with a defect may have no deadline at all.
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn main() -> ExitCode {
     let Err(error) = run();
@@ -26,16 +31,21 @@ fn run() -> anyhow::Result<std::convert::Infallible> {
     let settings = Settings::read()?;
     let booted = std::time::Instant::now();
     let now = || Instant::from_millis(booted.elapsed().as_millis() as u64);
-    let mut device = StandardDevice::new(settings.config()?, Instant::ZERO);
+    let storage = Storage::find();
+    let mut device = StandardDevice::resume(settings.config()?, storage.load()?, Instant::ZERO);
     let mut connection: Option<Connection> = None;
     loop {
         while let Some(event) = device.poll(now()) {
             match event {
                 Event::Note(note) => writeln!(io::stdout(), "{note}")?,
-                Event::Connect { .. } => match Connection::open(&settings.server) {
-                    Ok(opened) => connection = Some(opened),
-                    Err(_) => device.handle_failed(now()),
-                },
+                Event::Command(command) => writeln!(io::stdout(), "{command}")?,
+                Event::Save(saved) => storage.save(&saved)?,
+                Event::Connect { .. } => {
+                    match Connection::open(&settings.server, device.redirected_to()) {
+                        Ok(opened) => connection = Some(opened),
+                        Err(_) => device.handle_failed(now()),
+                    }
+                }
                 Event::Close => connection.take().into_iter().for_each(Connection::close),
                 Event::Abort => connection = None,
             }
@@ -46,7 +56,7 @@ fn run() -> anyhow::Result<std::convert::Infallible> {
             }
             device.handle_failed(now());
         }
-        match (device.poll_timeout().since(now()), &connection) {
+        match (device.poll_timeout().since(now()).min(LONGEST_WAIT), &connection) {
             (Duration::ZERO, _) => {}
             (timeout, Some(connection)) => connection.wait(timeout)?,
             (timeout, None) => std::thread::sleep(timeout),

@@ -15,7 +15,9 @@ pub(crate) struct Settings {
 
 pub(crate) struct Server {
     /// `host:port`
-    pub(crate) authority: String,
+    authority: String,
+    pub(crate) host: String,
+    pub(crate) port: u16,
     pub(crate) tls: Option<Tls>,
 }
 
@@ -53,12 +55,14 @@ impl Server {
             (Transport::Mqtt, false) => broker("GRABLI_MQTT_PORT")?,
             (Transport::Mqtt, true) => broker("GRABLI_MQTTS_PORT")?,
         };
-        let (host, _) = authority
+        let (host, port) = authority
             .rsplit_once(':')
-            .filter(|(_, port)| port.parse::<u16>().is_ok())
+            .and_then(|(host, port)| {
+                Some((host.trim_matches(['[', ']']).to_owned(), port.parse().ok()?))
+            })
             .with_context(|| format!("the server {authority:?} is not HOST:PORT"))?;
-        let tls = || Tls::new(host, &variable("GRABLI_CA_FILE")?, options.defects);
-        Ok(Self { tls: options.tls.then(tls).transpose()?, authority })
+        let tls = || Tls::new(&variable("GRABLI_CA_FILE")?, options.defects);
+        Ok(Self { tls: options.tls.then(tls).transpose()?, authority, host, port })
     }
 }
 

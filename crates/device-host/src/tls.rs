@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use grabli_device::{Defects, Distrust, Trust};
+use grabli_device::{Defect, Defects, Distrust, SMALL_TLS_BUFFER, Trust};
 use rustls::client::Resumption;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
@@ -17,12 +17,11 @@ use rustls::{
 
 pub(crate) struct Tls {
     config: Arc<ClientConfig>,
-    name: ServerName<'static>,
+    has_small_buffer: bool,
 }
 
 impl Tls {
-    pub(crate) fn new(host: &str, ca_file: &str, defects: Defects) -> Result<Self> {
-        let name = host.to_owned().try_into().context(format!("{host:?} is not a host name"))?;
+    pub(crate) fn new(ca_file: &str, defects: Defects) -> Result<Self> {
         let unreadable = || format!("cannot read a certificate from {ca_file:?}");
         let ca = CertificateDer::from_pem_file(ca_file).with_context(unreadable)?;
         let mut authorities = RootCertStore::empty();
@@ -42,11 +41,37 @@ impl Tls {
             .with_no_client_auth();
         // As in the firmware, every connection sees the certificate.
         config.resumption = Resumption::disabled();
-        Ok(Self { config: config.into(), name })
+        Ok(Self { config: config.into(), has_small_buffer: defects.has(Defect::SmallTlsBuffer) })
     }
 
-    pub(crate) fn connect(&self) -> io::Result<ClientConnection> {
-        ClientConnection::new(self.config.clone(), self.name.clone()).map_err(io::Error::other)
+    pub(crate) fn connect(&self, host: &str) -> io::Result<ClientConnection> {
+        let name = host.to_owned().try_into().map_err(io::Error::other)?;
+        ClientConnection::new(self.config.clone(), name).map_err(io::Error::other)
+    }
+
+    pub(crate) fn small_buffer(&self) -> Option<SmallBuffer> {
+        self.has_small_buffer.then(SmallBuffer::default)
+    }
+}
+
+/// [`Defect::SmallTlsBuffer`]. rustls has no such setting, so this watches the records' headers.
+#[derive(Default)]
+pub(crate) struct SmallBuffer {
+    record: Vec<u8>,
+}
+
+impl SmallBuffer {
+    pub(crate) fn admit(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.record.extend_from_slice(bytes);
+        while let [_, _, _, high, low, ref rest @ ..] = self.record[..] {
+            let length = usize::from(u16::from_be_bytes([high, low]));
+            if length > SMALL_TLS_BUFFER {
+                return Err(io::Error::other(Error::PeerSentOversizedRecord));
+            }
+            let Some(next) = rest.get(length..) else { break };
+            self.record = next.to_vec();
+        }
+        Ok(())
     }
 }
 

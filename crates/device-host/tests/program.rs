@@ -18,14 +18,17 @@ struct Running {
 
 impl Running {
     fn start(options: &str, ca: Option<&NamedTempFile>) -> Self {
+        Self::spawn(program(options).envs(ca.map(|ca| ("GRABLI_CA_FILE", ca.path()))))
+    }
+
+    fn spawn(program: &mut Command) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let child = program(options)
+        let child = program
             .env("GRABLI_HTTP_URL", format!("http://localhost:{port}"))
             .env("GRABLI_HTTPS_URL", format!("https://localhost:{port}"))
             .env("GRABLI_MQTT_HOST", "127.0.0.1")
             .env("GRABLI_MQTT_PORT", port.to_string())
-            .envs(ca.map(|ca| ("GRABLI_CA_FILE", ca.path())))
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
@@ -93,6 +96,34 @@ fn mqtt_goes_to_the_broker() {
 }
 
 #[test]
+fn numbers_survive_a_kill_and_a_damaged_file_is_named() {
+    let state = tempfile::tempdir().unwrap();
+    let mut program = program("interval=1h");
+    program.env("GRABLI_STATE_DIR", state.path());
+    for number in 1..=3 {
+        let sent = request(&mut Running::spawn(&mut program).accept());
+        assert!(sent.contains(&format!("Key: d7-{number}\r\n")), "{sent}");
+    }
+    std::fs::write(state.path().join("device.state"), "?").unwrap();
+    let error = program.output().unwrap().stderr;
+    assert!(String::from_utf8(error).unwrap().contains("device.state\" is damaged"));
+}
+
+#[test]
+fn a_long_reading_arrives_whole_at_the_server_that_a_redirect_names() {
+    let mut running = Running::start("redirects=follow padding=262144 timeout=1h", None);
+    let mut stream = running.accept();
+    let first = request(&mut stream);
+    running.listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let elsewhere = running.listener.local_addr().unwrap();
+    write!(stream, "HTTP/1.1 307 \r\nLocation: http://{elsewhere}/in\r\nContent-Length: 0\r\n\r\n")
+        .unwrap();
+    let second = request(&mut running.accept());
+    assert!(second.starts_with(&format!("POST /in HTTP/1.1\r\nHost: {elsewhere}\r\n")));
+    assert!(second.len() > 262_144 && second.lines().last() == first.lines().last());
+}
+
+#[test]
 fn bad_settings_are_named() {
     for (options, cause) in [("colour=red", "colour=red"), ("", "GRABLI_HTTP_URL")] {
         let output = program(options).output().unwrap();
@@ -108,6 +139,8 @@ enum Leaf {
     WrongName,
     Expired,
     NotYetValid,
+    /// Good, and about 4 KB long.
+    Large,
 }
 
 fn authority() -> CertifiedIssuer<'static, KeyPair> {
@@ -126,6 +159,12 @@ fn sends_data(options: &str, leaf: Leaf, version: &'static SupportedProtocolVers
         Leaf::Untrusted => issuer = authority(),
         Leaf::Expired => parameters.not_after = date_time_ymd(2001, 1, 1),
         Leaf::NotYetValid => parameters.not_before = date_time_ymd(3001, 1, 1),
+        Leaf::Large => {
+            let more = (0..150).map(|n| format!("alias-{n}.example.test")).collect::<Vec<_>>();
+            parameters
+                .subject_alt_names
+                .extend(CertificateParams::new(more).unwrap().subject_alt_names);
+        }
         Leaf::Good | Leaf::WrongName => {}
     }
     let key = KeyPair::generate().unwrap();
@@ -146,7 +185,9 @@ fn sends_data(options: &str, leaf: Leaf, version: &'static SupportedProtocolVers
         return false;
     }
     // Larger than a record, and than any of the device's buffers.
-    write!(stream, "HTTP/1.1 200 \r\nContent-Length: 40000\r\n\r\n{:40000}", "").unwrap();
+    let length = if options.contains("small-tls-buffer") { 1_000 } else { 40_000 };
+    let reply = format!("HTTP/1.1 200 \r\nContent-Length: {length}\r\n\r\n{:length$}", "");
+    stream.write_all(reply.as_bytes()).unwrap();
     stream.flush().unwrap();
     assert_eq!(stream.read(&mut [0]).unwrap(), 0, "the device ends with close_notify");
     true
@@ -168,4 +209,11 @@ fn each_defect_lets_in_its_own_bad_certificates_and_no_others() {
             assert_eq!(accepted, expected, "{options} {version:?}");
         }
     }
+}
+
+#[test]
+fn only_a_small_buffer_fails_on_a_large_certificate() {
+    assert!(sends_data("", Leaf::Large, &TLS13));
+    assert!(sends_data("defect=small-tls-buffer", Leaf::Good, &TLS13));
+    assert!(!sends_data("defect=small-tls-buffer", Leaf::Large, &TLS13));
 }

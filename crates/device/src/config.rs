@@ -1,5 +1,7 @@
+use core::time::Duration;
+
 use crate::random::Random;
-use crate::{Auth, Commands, Defect, Options, Transport};
+use crate::{Auth, Commands, Defect, Options, Qos, Transport};
 
 /// What one device is, and how it behaves.
 #[derive(Clone, Copy)]
@@ -22,7 +24,7 @@ pub enum ConfigError {
     Token,
     #[error("interval and poll-interval must be at least 1ms")]
     Interval,
-    #[error("auth=login and commands=poll need transport=http")]
+    #[error("auth=login, commands=poll and download=yes need transport=http")]
     NeedsHttp,
     #[error("commands=subscribe needs transport=mqtt")]
     NeedsMqtt,
@@ -53,6 +55,7 @@ impl<'a> Config<'a> {
             (Transport::Mqtt, Auth::Login, _) | (Transport::Mqtt, _, Commands::Poll) => {
                 return Err(ConfigError::NeedsHttp);
             }
+            (Transport::Mqtt, ..) if options.download => return Err(ConfigError::NeedsHttp),
             _ => {}
         }
         let mut random = Random::seeded(id.as_bytes());
@@ -75,6 +78,14 @@ impl<'a> Config<'a> {
 
     pub(crate) fn has(&self, defect: Defect) -> bool {
         self.options.defects.has(defect)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        if self.has(Defect::NoTimeout) { Duration::MAX } else { self.options.timeout }
+    }
+
+    pub(crate) fn qos(&self) -> Qos {
+        if self.has(Defect::MqttFireAndForget) { Qos::AtMostOnce } else { self.options.qos }
     }
 }
 

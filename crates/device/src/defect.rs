@@ -58,6 +58,64 @@ defects! {
     SkipsNameCheck = "skips-name-check",
     /// A certificate is accepted outside its dates.
     SkipsDateCheck = "skips-date-check",
+    /// A reading that is sent again gets a fresh `seq`.
+    MqttRestamps = "mqtt-restamps",
+    /// An unacknowledged PUBLISH is repeated every 2 s on the same connection.
+    MqttResendsLive = "mqtt-resends-live",
+    /// The wait for PUBACK or PINGRESP has no end.
+    MqttNoTimeout = "mqtt-no-timeout",
+    /// A keep-alive is promised, and no ping is sent.
+    MqttNoPing = "mqtt-no-ping",
+    /// The device subscribes once after boot.
+    MqttNoResubscribe = "mqtt-no-resubscribe",
+    /// A PUBLISH that comes before SUBACK is ignored.
+    MqttDropsEarlyPublish = "mqtt-drops-early-publish",
+    /// CONNACK resets the backoff.
+    MqttBackoffResetsOnConnack = "mqtt-backoff-resets-on-connack",
+    /// The wait for CONNACK has no end.
+    MqttWaitsForConnack = "mqtt-waits-for-connack",
+    /// Every device has the client id `sensor`.
+    MqttFixedClientId = "mqtt-fixed-client-id",
+    /// A packet over 256 bytes ends the connection.
+    MqttChokesOnBig = "mqtt-chokes-on-big",
+    /// A command is carried out each time that it arrives.
+    MqttRepeatsCommands = "mqtt-repeats-commands",
+    /// No wait has an end.
+    NoTimeout = "no-timeout",
+    /// A reply without `Content-Length` is a failure.
+    NeedsContentLength = "needs-content-length",
+    /// Each read is taken for one whole HTTP reply or MQTT packet.
+    OneReadReply = "one-read-reply",
+    /// When a write has blocked for 250 ms, a buffer's worth of the message is lost.
+    IgnoresShortWrite = "ignores-short-write",
+    /// Only headers spelt `Like-This` are known, and a reply framed by any other is a failure.
+    ExactHeaderCase = "exact-header-case",
+    /// Any status ends a reading, silently.
+    AnyReplyIsSuccess = "any-reply-is-success",
+    /// Every connection comes from port 49152. Firmware only.
+    FixedLocalPort = "fixed-local-port",
+    /// Each failed attempt leaks one of 20 sockets.
+    LeaksOnFailure = "leaks-on-failure",
+    /// Reading numbers start from 1 at every boot.
+    ForgetsSequence = "forgets-sequence",
+    /// -0.50 is printed as 0.50.
+    LosesSign = "loses-sign",
+    /// A failed read is printed as `nan`.
+    PrintsNan = "prints-nan",
+    /// The server's name is resolved once after boot. Firmware only.
+    CachesDns = "caches-dns",
+    /// A redirect is followed, and `Authorization` goes along to another origin.
+    RedirectsWithToken = "redirects-with-token",
+    /// A TLS record over 2 KB ends the connection.
+    SmallTlsBuffer = "small-tls-buffer",
+    /// A download is accepted unchecked.
+    SkipsHash = "skips-hash",
+    /// Readings stop when the uptime passes 2^32 ms.
+    WrapsAt32Bits = "wraps-at-32-bits",
+    /// Packet id 65,535 is followed by 0.
+    PacketIdZero = "packet-id-zero",
+    /// A reading that has met both a 429 and a cut or reset is dropped, silently.
+    TwoFaults = "two-faults",
 }
 
 /// The defects that are switched on.

@@ -1,6 +1,10 @@
+use core::time::Duration;
+
 use crate::outbox::Outbox;
 use crate::sensor::Sensor;
-use crate::{Config, Failure, Instant, Note, Transport, http, mqtt};
+use crate::{
+    Command, Config, Defect, Failure, Instant, Note, Origin, Saved, Transport, http, mqtt,
+};
 
 /// Something for the shell to do. There is one connection at a time, and each `Connect` is
 /// followed by exactly one `Close` or `Abort`, even if the connection never opened.
@@ -8,8 +12,12 @@ use crate::{Config, Failure, Instant, Note, Transport, http, mqtt};
 pub enum Event {
     /// Print this line.
     Note(Note),
+    /// Put this where it survives a power cut, before the next call. See [`Device::resume`].
+    Save(Saved),
+    /// Carry this out. It is acknowledged afterwards.
+    Command(Command),
     /// Start to connect, then call [`Device::handle_connected`] or [`Device::handle_failed`].
-    /// The device keeps the timeout.
+    /// The device keeps the timeout. [`Device::redirected_to`] may name another server.
     Connect {
         /// The last attempt failed, so an address that was looked up before may be stale.
         after_failure: bool,
@@ -29,6 +37,9 @@ pub struct Device<'a, const QUEUE: usize> {
     outbox: Outbox<'a, QUEUE>,
     link: Link,
     client: Client,
+    last_polled: Instant,
+    /// When the shell last took a whole buffer, if it has not come back for more.
+    writing_since: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,32 +82,62 @@ macro_rules! dispatch {
 }
 
 impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
-    /// Boots at `now`, which is also when the first reading is due.
+    /// Boots for the first time, at `now`, which is also when the first reading is due.
     pub fn new(config: Config<'a>, now: Instant) -> Self {
+        Self::resume(config, Saved::default(), now)
+    }
+
+    /// Boots with what the last [`Event::Save`] held.
+    pub fn resume(config: Config<'a>, mut saved: Saved, now: Instant) -> Self {
         let client = match config.options.transport {
             Transport::Http => Client::Http(http::Client::new(&config, now)),
-            Transport::Mqtt => Client::Mqtt(mqtt::Client::default()),
+            Transport::Mqtt => Client::Mqtt(mqtt::Client::new(saved.boots)),
         };
-        let sensor = Sensor::new(config.id, now);
-        Self { sensor, outbox: Outbox::new(config), link: Link::Down, client }
+        let sensor = Sensor::new(&config, saved.boots, now);
+        saved.boots = saved.boots.wrapping_add(1);
+        if config.has(Defect::ForgetsSequence) {
+            saved.readings = 0;
+        }
+        let outbox = Outbox::new(config, saved);
+        Self {
+            sensor,
+            outbox,
+            link: Link::Down,
+            client,
+            last_polled: now,
+            writing_since: Instant::NEVER,
+        }
     }
 
     /// Does the work that is due, up to the next thing for the shell to do.
     pub fn poll(&mut self, now: Instant) -> Option<Event> {
+        self.last_polled = now;
         while self.poll_timeout() <= now {
-            if let Some(note) = self.outbox.next_note() {
-                return Some(Event::Note(note));
+            if let Some(event) = self.outbox.next_event() {
+                return Some(event);
+            }
+            if let Client::Mqtt(client) = &mut self.client
+                && let Some(command) = client.commands.pop()
+            {
+                return Some(Event::Command(command));
             }
             if self.sensor.due() <= now {
-                self.outbox.push(self.sensor.take(&self.outbox.config.options));
+                let number = self.outbox.saved_mut().next_number();
+                self.outbox.push(self.sensor.take(number, &self.outbox.config.options));
                 if let Client::Mqtt(client) = &self.client {
                     client.reading_taken(&mut self.outbox);
                 }
                 continue;
             }
             match self.link {
+                Link::Down if self.outbox.is_out_of_sockets() => {
+                    dispatch!(
+                        &mut self.client,
+                        never_connected(now, Failure::OutOfSockets, &mut self.outbox)
+                    );
+                }
                 Link::Down => {
-                    let deadline = now + self.outbox.config.options.timeout;
+                    let deadline = now + self.outbox.config.timeout();
                     self.link = Link::Connecting { deadline };
                     return Some(Event::Connect { after_failure: !self.outbox.backoff.is_reset() });
                 }
@@ -120,7 +161,9 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
 
     /// When [`poll`](Self::poll) next has work. It is in the past if there is work already.
     pub fn poll_timeout(&self) -> Instant {
-        if self.outbox.has_notes() {
+        let has_commands =
+            matches!(&self.client, Client::Mqtt(client) if !client.commands.is_empty());
+        if self.outbox.has_events() || has_commands {
             return Instant::ZERO;
         }
         self.sensor.due().min(match self.link {
@@ -133,16 +176,32 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
     /// Fills a buffer of any size with the next bytes to send, and returns how many there are.
     /// The shell must send them all before it asks for more.
     pub fn poll_transmit(&mut self, buffer: &mut [u8]) -> usize {
-        match self.link {
-            Link::Up => dispatch!(&mut self.client, transmit(buffer, &mut self.outbox)),
-            _ => 0,
+        if self.link != Link::Up {
+            return 0;
+        }
+        let now = self.last_polled;
+        if self.outbox.config.has(Defect::IgnoresShortWrite)
+            && now.since(self.writing_since) >= Duration::from_millis(250)
+        {
+            dispatch!(&mut self.client, transmit(now, buffer, &mut self.outbox));
+        }
+        let length = dispatch!(&mut self.client, transmit(now, buffer, &mut self.outbox));
+        self.writing_since = if length == buffer.len() { now } else { Instant::NEVER };
+        length
+    }
+
+    /// Where the connection of the last [`Event::Connect`] must go, if not to the usual server.
+    pub fn redirected_to(&self) -> Option<Origin<'_>> {
+        match &self.client {
+            Client::Http(client) => client.redirected_to(&self.outbox.config),
+            Client::Mqtt(_) => None,
         }
     }
 
     /// The connection is open, and its TLS handshake, if any, is over.
     pub fn handle_connected(&mut self, now: Instant) {
         if let Link::Connecting { .. } = self.link {
-            self.link = Link::Up;
+            (self.link, self.writing_since) = (Link::Up, Instant::NEVER);
             dispatch!(&mut self.client, connected(now, &self.outbox));
         }
     }
@@ -175,7 +234,9 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
     fn end(&mut self, now: Instant, end: End) {
         match (self.link, end) {
             (Link::Down | Link::Ended(_), _) => return,
-            (Link::Connecting { .. }, End::Failed(failure)) => self.outbox.retry(now, failure),
+            (Link::Connecting { .. }, End::Failed(failure)) => {
+                dispatch!(&mut self.client, never_connected(now, failure, &mut self.outbox));
+            }
             (_, End::Failed(failure)) => {
                 dispatch!(&mut self.client, lost(now, failure, &mut self.outbox));
             }

@@ -12,14 +12,17 @@ pub(crate) fn reading(out: &mut Sink<'_>, config: &Config<'_>, reading: Reading)
     } else {
         escaped(out, name(config));
     }
-    // The sign goes apart, since the whole part of -0.50 has none.
-    let sign = if reading.temp < 0 { "-" } else { "" };
-    let (whole, hundredths) =
-        (reading.temp.unsigned_abs() / 100, reading.temp.unsigned_abs() % 100);
-    write!(out, r#"","temp":{sign}{whole}.{hundredths:02},"uptime":{}"#, reading.uptime);
+    out.put(br#"","temp":"#);
+    temperature(out, config, reading.temp);
+    write!(out, r#","uptime":{}"#, reading.uptime);
     // MQTT has no request key, so the body must let the backend recognise a repeat.
     if config.options.transport == Transport::Mqtt {
         write!(out, r#","seq":{}"#, reading.number);
+    }
+    if config.options.padding > 0 {
+        out.put(br#","pad":""#);
+        out.repeat(b'x', config.options.padding as usize);
+        out.put(b"\"");
     }
     out.put(b"}");
 }
@@ -27,6 +30,16 @@ pub(crate) fn reading(out: &mut Sink<'_>, config: &Config<'_>, reading: Reading)
 pub(crate) fn login(out: &mut Sink<'_>, config: &Config<'_>) {
     let secret = u128::from_be_bytes(config.secret);
     write!(out, r#"{{"device":"{}","secret":"{secret:032x}"}}"#, config.id);
+}
+
+fn temperature(out: &mut Sink<'_>, config: &Config<'_>, hundredths: Option<i32>) {
+    let Some(hundredths) = hundredths else {
+        return out.put(if config.has(Defect::PrintsNan) { b"nan" } else { b"null" });
+    };
+    // The sign goes apart, since the whole part of -0.50 has none.
+    let signed = if config.has(Defect::LosesSign) { hundredths / 100 } else { hundredths };
+    let (sign, size) = (if signed < 0 { "-" } else { "" }, hundredths.unsigned_abs());
+    write!(out, "{sign}{}.{:02}", size / 100, size % 100);
 }
 
 fn name<'a>(config: &Config<'a>) -> &'a [u8] {

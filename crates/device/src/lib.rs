@@ -16,7 +16,8 @@
 //!     match event {
 //!         Event::Note(note) => println!("{note}"),
 //!         Event::Connect { .. } => device.handle_connected(now),
-//!         Event::Close | Event::Abort => unreachable!("nothing has been answered yet"),
+//!         Event::Save(_) => {} // This example has no flash.
+//!         _ => unreachable!("nothing has been received yet"),
 //!     }
 //! }
 //! let mut request = [0; 512];
@@ -32,9 +33,11 @@
 #![forbid(unsafe_code)]
 
 mod backoff;
+mod command;
 mod config;
 mod defect;
 mod device;
+mod field;
 mod http;
 mod json;
 mod mqtt;
@@ -42,20 +45,29 @@ mod note;
 mod options;
 mod outbox;
 mod random;
+mod saved;
 mod sensor;
 mod time;
 #[cfg(feature = "tls")]
 mod trust;
 mod wire;
 
+pub use command::Command;
 pub use config::{Config, ConfigError};
 pub use defect::{Defect, Defects};
 pub use device::{Device, Event};
+pub use http::Origin;
 pub use note::{Failure, Note};
-pub use options::{Auth, Commands, Method, OptionError, Options, Qos, Transport};
+pub use options::{
+    Auth, Commands, Method, MqttVersion, OptionError, Options, Qos, Temp, Transport,
+};
+pub use saved::Saved;
 pub use time::Instant;
 #[cfg(feature = "tls")]
 pub use trust::{Distrust, Trust};
 
 /// How many readings the host program and the firmware hold: 8.5 hours at one a minute.
 pub const STANDARD_QUEUE: usize = 512;
+
+/// The longest TLS record that a shell with [`Defect::SmallTlsBuffer`] can read.
+pub const SMALL_TLS_BUFFER: usize = 2_048;

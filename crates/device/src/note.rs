@@ -16,10 +16,19 @@ pub enum Note {
         number: u32,
         status: u16,
     },
-    /// The first failure after a success. The rest of an outage is silent.
+    /// The broker will never take this reading.
+    Unpublishable {
+        number: u32,
+    },
+    /// The first failure after a success, or one with a new cause.
     Retrying(Failure),
+    /// A poll was answered with something.
     Command,
+    /// A message was too long, or had no usable id.
+    CommandIgnored,
     SubscriptionRefused,
+    DownloadAccepted,
+    DownloadRejected,
 }
 
 /// Why an attempt failed.
@@ -35,8 +44,12 @@ pub enum Failure {
     Malformed,
     #[error("status {0}")]
     Status(u16),
-    #[error("the broker refused the connection with code {0}")]
+    #[error("the broker refused with code {0}")]
     Refused(u8),
+    #[error("the broker sent more than there is room for")]
+    Overrun,
+    #[error("out of sockets")]
+    OutOfSockets,
 }
 
 impl fmt::Display for Note {
@@ -46,8 +59,12 @@ impl fmt::Display for Note {
             Self::Reading { number, uptime } => write!(out, "reading {number} uptime={uptime}"),
             Self::Overflow { number } => write!(out, "dropped {number}: the queue is full"),
             Self::Rejected { number, status } => write!(out, "dropped {number}: status {status}"),
+            Self::Unpublishable { number } => write!(out, "dropped {number}: invalid payload"),
             Self::Retrying(failure) => write!(out, "retrying: {failure}"),
             Self::Command => out.write_str("command received"),
+            Self::CommandIgnored => out.write_str("message ignored: too long, or it has no id"),
+            Self::DownloadAccepted => out.write_str("download accepted"),
+            Self::DownloadRejected => out.write_str("download rejected"),
             Self::SubscriptionRefused => out.write_str("the broker refused the subscription"),
         }
     }

@@ -13,11 +13,17 @@ pub struct Options {
     pub timeout: Duration,
     /// Whether an HTTP connection is used again.
     pub keep_alive: bool,
-    /// A fixed sensor value, in hundredths of a degree.
-    pub temp: Option<i32>,
+    pub temp: Temp,
+    /// Bytes of filler in each reading's body.
+    pub padding: u32,
     /// Seconds of uptime at boot.
     pub uptime: u32,
+    pub mqtt_version: MqttVersion,
     pub qos: Qos,
+    /// Whether the broker keeps the session between connections.
+    pub persistent_session: bool,
+    /// Whether the broker announces a connection that it has lost.
+    pub will: bool,
     /// In seconds. Zero turns pings off.
     pub mqtt_keep_alive: u16,
     pub auth: Auth,
@@ -26,6 +32,9 @@ pub struct Options {
     pub commands: Commands,
     /// Between polls for commands. Must not be zero.
     pub poll_interval: Duration,
+    /// Whether an update is fetched once after boot.
+    pub download: bool,
+    pub follows_redirects: bool,
     pub defects: Defects,
 }
 
@@ -44,9 +53,26 @@ pub enum Method {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Temp {
+    Wandering,
+    /// In hundredths of a degree.
+    Fixed(i32),
+    /// Every read of the sensor fails.
+    Failed,
+}
+
+/// Numbered as the protocol level in CONNECT.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MqttVersion {
+    V3 = 4,
+    V5 = 5,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Qos {
-    AtMostOnce,
-    AtLeastOnce,
+    AtMostOnce = 0,
+    AtLeastOnce = 1,
+    ExactlyOnce = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,14 +104,20 @@ impl Default for Options {
             interval: Duration::from_secs(60),
             timeout: Duration::from_secs(10),
             keep_alive: false,
-            temp: None,
+            temp: Temp::Wandering,
+            padding: 0,
             uptime: 0,
+            mqtt_version: MqttVersion::V3,
             qos: Qos::AtLeastOnce,
+            persistent_session: false,
+            will: false,
             mqtt_keep_alive: 60,
             auth: Auth::None,
             tls: false,
             commands: Commands::None,
             poll_interval: Duration::from_secs(10),
+            download: false,
+            follows_redirects: false,
             defects: Defects::default(),
         }
     }
@@ -120,12 +152,31 @@ impl Options {
             "interval" => self.interval = period()?,
             "timeout" => self.timeout = period()?,
             "keep-alive" => self.keep_alive = switch()?,
-            "temp" => self.temp = Some(value.parse().or(Err(expected("whole hundredths")))?),
+            "temp" if value == "failed" => self.temp = Temp::Failed,
+            "temp" => {
+                self.temp =
+                    Temp::Fixed(value.parse().or(Err(expected("whole hundredths, or failed")))?);
+            }
+            "padding" => {
+                let bytes = value.parse().ok().filter(|&bytes| bytes <= 256 * 1_024);
+                self.padding = bytes.ok_or(expected("bytes, up to 262144"))?;
+            }
             "uptime" => self.uptime = value.parse().or(Err(expected("whole seconds")))?,
             "qos" => {
-                let choices = [("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce)];
-                self.qos = choose(value, choices).ok_or(expected("0 or 1"))?;
+                let choices =
+                    [("0", Qos::AtMostOnce), ("1", Qos::AtLeastOnce), ("2", Qos::ExactlyOnce)];
+                self.qos = choose(value, choices).ok_or(expected("0, 1 or 2"))?;
             }
+            "mqtt-version" => {
+                let choices = [("3", MqttVersion::V3), ("5", MqttVersion::V5)];
+                self.mqtt_version = choose(value, choices).ok_or(expected("3 or 5"))?;
+            }
+            "session" => {
+                let choices = [("clean", false), ("persistent", true)];
+                self.persistent_session =
+                    choose(value, choices).ok_or(expected("clean or persistent"))?;
+            }
+            "will" => self.will = switch()?,
             "mqtt-keep-alive" => {
                 self.mqtt_keep_alive = duration(value)
                     .filter(|period| period.subsec_millis() == 0)
@@ -147,6 +198,12 @@ impl Options {
                     choose(value, choices).ok_or(expected("none, poll or subscribe"))?;
             }
             "poll-interval" => self.poll_interval = period()?,
+            "download" => self.download = switch()?,
+            "redirects" => {
+                let choices = [("refuse", false), ("follow", true)];
+                self.follows_redirects =
+                    choose(value, choices).ok_or(expected("refuse or follow"))?;
+            }
             "defect" => {
                 let choices = Defect::ALL.iter().map(|&defect| (defect.name(), defect));
                 self.defects.insert(choose(value, choices).ok_or(expected("a defect's name"))?);

@@ -2,22 +2,52 @@ use heapless::Deque;
 
 use crate::backoff::Backoff;
 use crate::sensor::Reading;
-use crate::{Config, Defect, Failure, Instant, Note};
+use crate::{Config, Defect, Event, Failure, Instant, Note, Saved};
 
 /// What both protocols work on: the readings that wait, and when the next attempt may start.
 pub(crate) struct Outbox<'a, const QUEUE: usize> {
     pub(crate) config: Config<'a>,
     pub(crate) backoff: Backoff,
     readings: Deque<Reading, QUEUE>,
-    /// Failed attempts at the oldest reading.
-    attempts: u8,
+    saved: Saved,
+    must_save: bool,
+    last_failure: Option<Failure>,
     notes: Deque<Note, 4>,
+    troubles: Troubles,
+    leaked_sockets: u8,
+}
+
+/// What the oldest reading has met. Only defects care.
+#[derive(Default)]
+struct Troubles {
+    attempts: u8,
+    throttled: bool,
+    cut: bool,
 }
 
 impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
-    pub(crate) fn new(config: Config<'a>) -> Self {
-        let backoff = Backoff::new(&config);
-        Self { config, backoff, readings: Deque::new(), attempts: 0, notes: Deque::new() }
+    pub(crate) fn new(config: Config<'a>, saved: Saved) -> Self {
+        Self {
+            config,
+            backoff: Backoff::new(&config),
+            readings: Deque::new(),
+            saved,
+            must_save: false,
+            last_failure: None,
+            notes: Deque::new(),
+            troubles: Troubles::default(),
+            leaked_sockets: 0,
+        }
+    }
+
+    pub(crate) fn saved(&self) -> &Saved {
+        &self.saved
+    }
+
+    /// The shell is told of the change before anything else.
+    pub(crate) fn saved_mut(&mut self) -> &mut Saved {
+        self.must_save = true;
+        &mut self.saved
     }
 
     pub(crate) fn push(&mut self, reading: Reading) {
@@ -41,7 +71,7 @@ impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
     pub(crate) fn remove(&mut self, reading: Reading) {
         if self.oldest() == Some(reading) {
             self.readings.pop_front();
-            self.attempts = 0;
+            self.troubles = Troubles::default();
         }
     }
 
@@ -51,30 +81,43 @@ impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
 
     /// Backs off, counting from `from`.
     pub(crate) fn retry(&mut self, from: Instant, failure: Failure) {
-        if self.backoff.is_reset() {
+        if self.last_failure.replace(failure) != Some(failure) || self.backoff.is_reset() {
             self.note(Note::Retrying(failure));
         }
         self.backoff.fail(from, self.config.options.defects);
-        if self.config.has(Defect::GivesUpAfterRetries)
-            && let Some(oldest) = self.oldest()
+
+        if self.config.has(Defect::LeaksOnFailure) {
+            self.leaked_sockets = self.leaked_sockets.saturating_add(1);
+        }
+        let Some(oldest) = self.oldest() else { return };
+        let Troubles { attempts, throttled, cut } = &mut self.troubles;
+        *attempts = attempts.saturating_add(1);
+        *throttled |= failure == Failure::Status(429);
+        *cut |= matches!(failure, Failure::Closed | Failure::Broken);
+        if (self.config.has(Defect::GivesUpAfterRetries) && *attempts == 10)
+            || (self.config.has(Defect::TwoFaults) && *throttled && *cut)
         {
-            self.attempts += 1;
-            if self.attempts == 10 {
-                self.remove(oldest);
-            }
+            self.remove(oldest);
         }
     }
 
-    /// A burst of commands may lose notes. A reading never does: it is taken when none wait.
+    pub(crate) fn is_out_of_sockets(&self) -> bool {
+        self.leaked_sockets >= 20
+    }
+
+    /// A burst of messages may lose notes. A reading never does: it is taken when none wait.
     pub(crate) fn note(&mut self, note: Note) {
         self.notes.push_back(note).ok();
     }
 
-    pub(crate) fn has_notes(&self) -> bool {
-        !self.notes.is_empty()
+    pub(crate) fn has_events(&self) -> bool {
+        self.must_save || !self.notes.is_empty()
     }
 
-    pub(crate) fn next_note(&mut self) -> Option<Note> {
-        self.notes.pop_front()
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
+        if core::mem::take(&mut self.must_save) {
+            return Some(Event::Save(self.saved));
+        }
+        self.notes.pop_front().map(Event::Note)
     }
 }

@@ -1,12 +1,12 @@
 use crate::random::Random;
-use crate::{Instant, Options};
+use crate::{Config, Defect, Instant, Options, Temp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Reading {
     /// From 1.
     pub(crate) number: u32,
-    /// Hundredths of a degree.
-    pub(crate) temp: i32,
+    /// Hundredths of a degree, unless the read failed.
+    pub(crate) temp: Option<i32>,
     /// Seconds, at sampling.
     pub(crate) uptime: u32,
 }
@@ -15,7 +15,8 @@ pub(crate) struct Reading {
 pub(crate) struct Sensor {
     booted: Instant,
     due: Instant,
-    taken: u32,
+    /// Differs between boots, so that two readings at the same uptime do too.
+    offset: i32,
     temp: i32,
     random: Random,
 }
@@ -23,21 +24,32 @@ pub(crate) struct Sensor {
 impl Sensor {
     const ROOM: i32 = 2150;
 
-    pub(crate) fn new(id: &str, now: Instant) -> Self {
-        let random = Random::seeded(id.as_bytes());
-        Self { booted: now, due: now, taken: 0, temp: Self::ROOM, random }
+    pub(crate) fn new(config: &Config<'_>, boots: u32, now: Instant) -> Self {
+        let (random, offset) = (Random::seeded(config.id.as_bytes()), (boots % 64) as i32);
+        Self { booted: now, due: now, offset, temp: Self::ROOM, random }
     }
 
     pub(crate) fn due(&self) -> Instant {
         self.due
     }
 
-    pub(crate) fn take(&mut self, options: &Options) -> Reading {
-        let uptime = options.uptime.wrapping_add(self.due.since(self.booted).as_secs() as u32);
+    pub(crate) fn take(&mut self, number: u32, options: &Options) -> Reading {
+        let millis =
+            u64::from(options.uptime) * 1_000 + self.due.since(self.booted).as_millis() as u64;
         // From the last slot, not from now, so that lateness does not add up.
         self.due = self.due + options.interval;
-        self.taken = self.taken.wrapping_add(1);
+        // A 32-bit clock never reaches a deadline that lies past its wrap.
+        if options.defects.has(Defect::WrapsAt32Bits)
+            && u128::from(millis as u32) + options.interval.as_millis() > u32::MAX.into()
+        {
+            self.due = Instant::NEVER;
+        }
         self.temp += self.random.below(41) as i32 - 20 + (Self::ROOM - self.temp) / 32;
-        Reading { number: self.taken, temp: options.temp.unwrap_or(self.temp), uptime }
+        let temp = match options.temp {
+            Temp::Wandering => Some(self.temp + self.offset),
+            Temp::Fixed(temp) => Some(temp),
+            Temp::Failed => None,
+        };
+        Reading { number, temp, uptime: (millis / 1_000) as u32 }
     }
 }

@@ -5,16 +5,22 @@ use core::cell::{Cell, RefCell};
 use core::future::poll_fn;
 use core::pin::pin;
 use core::task::Poll;
+use core::time::Duration;
 
 use embedded_io_async::{Error, ErrorKind, ErrorType, Read, Write};
-use grabli_device::{Device, STANDARD_QUEUE};
+use grabli_device::{Device, Instant, STANDARD_QUEUE};
+use heapless::String;
 use smoltcp::socket::tcp;
 use smoltcp::wire::IpAddress;
 
 use crate::clock::Clock;
+use crate::dns::{self, Answer};
 use crate::network::{Broken, Network};
 use crate::sntp::{self, Calendar};
 use crate::tls::Tls;
+
+/// How long a question to DNS or SNTP waits before it is repeated.
+const ASK_AGAIN: Duration = Duration::from_secs(2);
 
 /// What the main loop and the connection share. No borrow is held across an `await`.
 pub(crate) struct Shell<'a> {
@@ -23,13 +29,17 @@ pub(crate) struct Shell<'a> {
     pub(crate) device: RefCell<Device<'a, STANDARD_QUEUE>>,
     pub(crate) host: &'static str,
     pub(crate) port: u16,
-    pub(crate) address: Cell<Option<IpAddress>>,
+    pub(crate) address: Cell<Option<Answer>>,
+    /// The defect `caches-dns`.
+    pub(crate) keeps_address: bool,
+    /// Set by each poll that waits for a time.
+    pub(crate) wake_at: Cell<Option<Instant>>,
     pub(crate) calendar: Cell<Option<Calendar>>,
     /// The device has finished with the connection, which gets one poll to say goodbye.
     pub(crate) is_closing: Cell<bool>,
 }
 
-impl Shell<'_> {
+impl<'a> Shell<'a> {
     /// Runs one connection, and tells the device how it ended.
     #[expect(clippy::await_holding_refcell_ref, reason = "there is one connection at a time")]
     pub(crate) async fn connection(&self, tls: Option<&RefCell<Tls>>) {
@@ -45,47 +55,89 @@ impl Shell<'_> {
     }
 
     async fn plain(&self) -> Result<(), Broken> {
-        let stream = self.dial().await?;
+        let (host, port) = self.destination()?;
+        let stream = self.dial(&host, port).await?;
         self.relay(stream, stream).await
     }
 
     async fn secure(&self, tls: &mut Tls) -> Result<(), Broken> {
+        let (host, port) = self.destination()?;
         let calendar = self.calendar().await?;
-        let stream = self.dial().await?;
-        let mut stream = tls.open(stream, self.host, calendar.date(self.clock.now())).await?;
+        let stream = self.dial(&host, port).await?;
+        let mut stream = tls.open(stream, &host, calendar.date(self.clock.now())).await?;
         let (reader, writer) = stream.split();
         self.relay(reader, writer).await?;
         stream.close().await.map(drop).or(Err(Broken))
+    }
+
+    fn destination(&self) -> Result<(String<128>, u16), Broken> {
+        let device = self.device.borrow();
+        let (host, port) =
+            device.redirected_to().map_or((self.host, self.port), |to| (to.host, to.port));
+        Ok((host.try_into().or(Err(Broken))?, port))
     }
 
     async fn calendar(&self) -> Result<Calendar, Broken> {
         if let Some(calendar) = self.calendar.get() {
             return Ok(calendar);
         }
-        let server = self.resolve(sntp::SERVER).await?;
+        let server = self.resolve(sntp::SERVER).await?.address;
         let request = sntp::request(self.clock.now());
-        self.network.borrow_mut().send_datagram((server, sntp::PORT), &request)?;
-        let calendar = poll_fn(|_| {
-            let mut network = self.network.borrow_mut();
-            let read = |reply| Calendar::from_reply(&request, reply, self.clock.now());
-            network.receive_datagram().and_then(read).map_or(Poll::Pending, Poll::Ready)
-        })
-        .await;
+        let read = |reply: &[u8], now| Calendar::from_reply(&request, reply, now);
+        let calendar = self.ask((server, sntp::PORT), &request, read).await?;
         self.calendar.set(Some(calendar));
         Ok(calendar)
     }
 
-    async fn resolve(&self, name: &str) -> Result<IpAddress, Broken> {
-        poll_fn(|_| self.network.borrow_mut().resolve(name)).await
+    /// Waits for an address of our own, and then for that of `name`.
+    async fn resolve(&self, name: &str) -> Result<Answer, Broken> {
+        let server =
+            poll_fn(|_| self.network.borrow().name_server().map_or(Poll::Pending, Poll::Ready))
+                .await;
+        let id = self.clock.now().as_millis() as u16;
+        let read = |reply: &[u8], now| dns::answer(id, reply, now);
+        self.ask((server, dns::PORT), &dns::question(id, name)?, read).await?
     }
 
-    async fn dial(&self) -> Result<impl Read + Write + Copy, Broken> {
-        let address = match self.address.get() {
-            Some(address) => address,
-            None => self.resolve(self.host).await?,
+    /// Repeats a datagram until `read` accepts a reply. The device keeps the timeout.
+    async fn ask<T>(
+        &self,
+        to: (IpAddress, u16),
+        request: &[u8],
+        read: impl Fn(&[u8], Instant) -> Option<T>,
+    ) -> Result<T, Broken> {
+        self.network.borrow_mut().rebind()?;
+        let mut due = Instant::ZERO;
+        poll_fn(|_| {
+            let (mut network, now) = (self.network.borrow_mut(), self.clock.now());
+            if let Some(answer) = network.receive_datagram().and_then(|reply| read(reply, now)) {
+                return Poll::Ready(Ok(answer));
+            }
+            if due <= now {
+                network.send_datagram(to, request);
+                due = now + ASK_AGAIN;
+            }
+            self.wake_at.set(Some(due));
+            Poll::Pending
+        })
+        .await
+    }
+
+    async fn dial(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Result<impl Read + Write + Copy + use<'_, 'a>, Broken> {
+        let is_usual = host == self.host;
+        let holds = |answer: &Answer| self.keeps_address || self.clock.now() < answer.expires;
+        let answer = match self.address.get().filter(|answer| is_usual && holds(answer)) {
+            Some(answer) => answer,
+            None => self.resolve(host).await?,
         };
-        self.address.set(Some(address));
-        self.network.borrow_mut().connect(address, self.port)?;
+        if is_usual {
+            self.address.set(Some(answer));
+        }
+        self.network.borrow_mut().connect(answer.address, port)?;
         poll_fn(|_| match self.network.borrow_mut().connection().state() {
             tcp::State::SynSent | tcp::State::SynReceived => Poll::Pending,
             tcp::State::Closed => Poll::Ready(Err(Broken)),
@@ -126,7 +178,7 @@ impl Shell<'_> {
     }
 
     async fn receive(&self, mut reader: impl Read) -> Result<(), Broken> {
-        let mut buffer = [0; 512];
+        let mut buffer = [0; 1_536];
         loop {
             let length = match reader.read(&mut buffer).await {
                 Ok(0) => return Ok(()),

@@ -5,18 +5,20 @@
 mod clock;
 mod connection;
 mod console;
+mod dns;
 mod ethernet;
 mod network;
 mod register;
 mod settings;
 mod sntp;
+mod storage;
 mod tls;
 
 use core::cell::{Cell, RefCell};
 use core::pin::{Pin, pin};
 use core::task::{Context, Waker};
 
-use grabli_device::{Config, Device, Event, Options, Transport};
+use grabli_device::{Config, Defect, Device, Event, Options, Transport};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
@@ -24,7 +26,7 @@ use crate::clock::Clock;
 pub use crate::clock::Idle;
 use crate::connection::Shell;
 use crate::console::halt;
-use crate::network::{Network, Storage};
+use crate::network::{Buffers, Network};
 use crate::settings::{Settings, text};
 use crate::tls::Tls;
 
@@ -50,18 +52,24 @@ pub fn run(idle: Idle) -> ! {
         .unwrap_or_else(|error| halt(error))
         .with_secret(secret);
 
-    let mut storage = Storage::new();
+    // From here on, nothing repeats an earlier boot: not ports, sequence numbers or TLS keys.
+    let saved = storage::load();
+    random.set_stream(saved.boots().into());
+
+    let mut buffers = Buffers::new();
     let seed = random.next_u64();
     let tls = options
         .tls
         .then(|| RefCell::new(Tls::new(text("DEVICE_CA", &settings.ca), options.defects, random)));
     let shell = Shell {
-        network: RefCell::new(Network::start(&mut storage, seed, clock.now())),
-        device: RefCell::new(Device::new(config, clock.now())),
+        network: RefCell::new(Network::start(&mut buffers, seed, options.defects, clock.now())),
+        device: RefCell::new(Device::resume(config, saved, clock.now())),
         clock,
         host,
         port,
         address: Cell::new(None),
+        keeps_address: options.defects.has(Defect::CachesDns),
+        wake_at: Cell::new(None),
         calendar: Cell::new(None),
         is_closing: Cell::new(false),
     };
@@ -77,9 +85,11 @@ fn main_loop(shell: &Shell<'_>, tls: Option<&RefCell<Tls>>) -> ! {
         while let Some(event) = next_event() {
             match event {
                 Event::Note(note) => console::print(note),
+                Event::Command(command) => console::print(command),
+                Event::Save(saved) => storage::save(&saved),
                 Event::Connect { after_failure } => {
                     if after_failure {
-                        shell.address.set(None);
+                        shell.address.set(shell.address.get().filter(|_| shell.keeps_address));
                         shell.calendar.set(None);
                     }
                     connection.set(Some(shell.connection(tls)));
@@ -100,7 +110,8 @@ fn main_loop(shell: &Shell<'_>, tls: Option<&RefCell<Tls>>) -> ! {
         advance(connection.as_mut());
         let deadline = device.borrow().poll_timeout();
         let network_deadline = network.borrow_mut().poll_at(clock.now());
-        clock.wait_until(network_deadline.map_or(deadline, |other| other.min(deadline)));
+        let others = [network_deadline, shell.wake_at.take()];
+        clock.wait_until(others.into_iter().flatten().fold(deadline, Ord::min));
     }
 }
 

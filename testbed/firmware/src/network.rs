@@ -1,19 +1,18 @@
-//! The IP stack: an address by DHCP, names by DNS, and one TCP connection at a time.
+//! The IP stack: an address by DHCP, datagrams, and one TCP connection at a time.
 
-use core::task::Poll;
-
-use grabli_device::Instant;
+use grabli_device::{Defect, Defects, Instant};
 use smoltcp::iface::{Config, Interface, SocketHandle, SocketSet, SocketStorage};
-use smoltcp::socket::{dhcpv4, dns, tcp, udp};
+use smoltcp::socket::{dhcpv4, tcp, udp};
 use smoltcp::time::Duration;
-use smoltcp::wire::{DnsQueryType, IpAddress};
+use smoltcp::wire::IpAddress;
 
 use crate::ethernet::Ethernet;
 
 /// A whole window must fit into the controller's 10 KB of receive FIFO.
 const TCP_RECEIVE: usize = 4096;
-const TCP_SEND: usize = 1024;
-const LONGEST_DATAGRAM: usize = 128;
+const TCP_SEND: usize = 4096;
+/// RFC 1035, section 4.2.1.
+const LONGEST_DATAGRAM: usize = 512;
 /// RFC 6335, section 6.
 const FIRST_DYNAMIC_PORT: u16 = 49_152;
 /// How long a closed connection goes on repeating its FIN.
@@ -23,18 +22,16 @@ const LINGER: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Broken;
 
-pub(crate) struct Storage<'a> {
-    sockets: [SocketStorage<'a>; 5],
-    queries: [Option<dns::DnsQuery>; 1],
+pub(crate) struct Buffers<'a> {
+    sockets: [SocketStorage<'a>; 4],
     udp: [([udp::PacketMetadata; 1], [u8; LONGEST_DATAGRAM]); 2],
     tcp: [([u8; TCP_RECEIVE], [u8; TCP_SEND]); 2],
 }
 
-impl Storage<'_> {
+impl Buffers<'_> {
     pub(crate) fn new() -> Self {
         Self {
-            sockets: [SocketStorage::EMPTY; 5],
-            queries: [None],
+            sockets: [SocketStorage::EMPTY; 4],
             udp: [([udp::PacketMetadata::EMPTY], [0; LONGEST_DATAGRAM]); 2],
             tcp: [([0; TCP_RECEIVE], [0; TCP_SEND]); 2],
         }
@@ -46,16 +43,22 @@ pub(crate) struct Network<'a> {
     interface: Interface,
     sockets: SocketSet<'a>,
     dhcp: SocketHandle,
-    dns: SocketHandle,
-    query: Option<dns::QueryHandle>,
+    /// Known while the lease lasts.
+    name_server: Option<IpAddress>,
     udp: SocketHandle,
     /// The connection in use, and the one before it, which may still be closing.
     tcp: [SocketHandle; 2],
     last_port: u16,
+    has_fixed_port: bool,
 }
 
 impl<'a> Network<'a> {
-    pub(crate) fn start(storage: &'a mut Storage<'a>, seed: u64, now: Instant) -> Self {
+    pub(crate) fn start(
+        buffers: &'a mut Buffers<'a>,
+        seed: u64,
+        defects: Defects,
+        now: Instant,
+    ) -> Self {
         let mut ethernet = Ethernet::start();
         let address = ethernet.address();
         let mut config = Config::new(address.into());
@@ -63,15 +66,14 @@ impl<'a> Network<'a> {
         let seed = address.0.iter().fold(seed, |seed, &byte| seed.rotate_left(8) ^ u64::from(byte));
         config.random_seed = seed;
         let interface = Interface::new(config, &mut ethernet, stack_time(now));
-        let mut sockets = SocketSet::new(&mut storage.sockets[..]);
+        let mut sockets = SocketSet::new(&mut buffers.sockets[..]);
         let dhcp = sockets.add(dhcpv4::Socket::new());
-        let dns = sockets.add(dns::Socket::new(&[], &mut storage.queries[..]));
-        let [receive, send] = storage
+        let [receive, send] = buffers
             .udp
             .each_mut()
             .map(|(metadata, bytes)| udp::PacketBuffer::new(&mut metadata[..], &mut bytes[..]));
         let udp = sockets.add(udp::Socket::new(receive, send));
-        let tcp = storage.tcp.each_mut().map(|(receive, send)| {
+        let tcp = buffers.tcp.each_mut().map(|(receive, send)| {
             let [receive, send] = [&mut receive[..], &mut send[..]].map(tcp::SocketBuffer::new);
             let mut socket = tcp::Socket::new(receive, send);
             // Messages are written whole, and each delay would cost a wake-up.
@@ -84,11 +86,11 @@ impl<'a> Network<'a> {
             interface,
             sockets,
             dhcp,
-            dns,
-            query: None,
+            name_server: None,
             udp,
             tcp,
             last_port: seed as u16,
+            has_fixed_port: defects.has(Defect::FixedLocalPort),
         }
     }
 
@@ -111,9 +113,7 @@ impl<'a> Network<'a> {
         if let Some((_, Some(router), _)) = lease {
             routes.add_default_ipv4_route(router).expect("the table is empty");
         }
-        if let Some((.., Some(server))) = lease {
-            self.sockets.get_mut::<dns::Socket>(self.dns).update_servers(&[server.into()]);
-        }
+        self.name_server = lease.and_then(|(.., server)| server).map(Into::into);
     }
 
     pub(crate) fn poll_at(&mut self, now: Instant) -> Option<Instant> {
@@ -121,39 +121,21 @@ impl<'a> Network<'a> {
         Some(Instant::from_millis((at.total_micros() as u64).div_ceil(1_000)))
     }
 
-    /// Waits for an address of our own, and then for that of `name`.
-    pub(crate) fn resolve(&mut self, name: &str) -> Poll<Result<IpAddress, Broken>> {
-        if self.interface.ipv4_addr().is_none() {
-            return Poll::Pending;
-        }
-        let socket = self.sockets.get_mut::<dns::Socket>(self.dns);
-        let query = match self.query.take() {
-            Some(query) => query,
-            None => socket
-                .start_query(self.interface.context(), name, DnsQueryType::A)
-                .or(Err(Broken))?,
-        };
-        match socket.get_query_result(query) {
-            Ok(addresses) => Poll::Ready(addresses.first().copied().ok_or(Broken)),
-            Err(dns::GetQueryResultError::Failed) => Poll::Ready(Err(Broken)),
-            Err(dns::GetQueryResultError::Pending) => {
-                self.query = Some(query);
-                Poll::Pending
-            }
-        }
+    pub(crate) fn name_server(&self) -> Option<IpAddress> {
+        self.name_server
     }
 
-    /// Sends from a new port, which leaves behind any answer to an earlier datagram.
-    pub(crate) fn send_datagram(
-        &mut self,
-        to: (IpAddress, u16),
-        bytes: &[u8],
-    ) -> Result<(), Broken> {
+    /// Takes a new port, which leaves behind any answer to an earlier datagram.
+    pub(crate) fn rebind(&mut self) -> Result<(), Broken> {
         let local_port = self.next_port();
         let socket = self.sockets.get_mut::<udp::Socket>(self.udp);
         socket.close();
-        socket.bind(local_port).or(Err(Broken))?;
-        socket.send_slice(bytes, to).or(Err(Broken))
+        socket.bind(local_port).or(Err(Broken))
+    }
+
+    /// It is dropped if the one before is still waiting to go out.
+    pub(crate) fn send_datagram(&mut self, to: (IpAddress, u16), bytes: &[u8]) {
+        self.sockets.get_mut::<udp::Socket>(self.udp).send_slice(bytes, to).ok();
     }
 
     pub(crate) fn receive_datagram(&mut self) -> Option<&[u8]> {
@@ -162,8 +144,12 @@ impl<'a> Network<'a> {
     }
 
     pub(crate) fn connect(&mut self, address: IpAddress, port: u16) -> Result<(), Broken> {
-        self.tcp.reverse();
-        let local_port = self.next_port();
+        let local_port = if self.has_fixed_port {
+            FIRST_DYNAMIC_PORT
+        } else {
+            self.tcp.reverse();
+            self.next_port()
+        };
         let socket = self.sockets.get_mut::<tcp::Socket>(self.tcp[0]);
         socket.abort();
         socket.set_timeout(None);
@@ -181,9 +167,6 @@ impl<'a> Network<'a> {
 
     /// Gives up the connection, or whatever step towards one is under way.
     pub(crate) fn abort(&mut self) {
-        if let Some(query) = self.query.take() {
-            self.sockets.get_mut::<dns::Socket>(self.dns).cancel_query(query);
-        }
         self.sockets.get_mut::<udp::Socket>(self.udp).close();
         // An attempt that never got as far as TCP must leave the last connection to close in peace.
         if self.connection().timeout().is_none() {

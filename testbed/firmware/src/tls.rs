@@ -7,7 +7,7 @@ use embedded_tls::{
     CryptoRngCore, Sha256, SignatureScheme, TlsConfig, TlsConnection, TlsContext, TlsError,
     TlsVerifier,
 };
-use grabli_device::{Defects, Distrust, Trust};
+use grabli_device::{Defect, Defects, Distrust, SMALL_TLS_BUFFER, Trust};
 use heapless::Vec;
 use p256::ecdsa::signature::Verifier;
 use p256::ecdsa::{Signature, VerifyingKey};
@@ -23,7 +23,7 @@ use crate::network::Broken;
 
 /// RFC 8446, section 5.2. A server need not agree to less.
 const LONGEST_RECORD: usize = 16_384 + 256;
-const LONGEST_CERTIFICATE: usize = 2_048;
+const LONGEST_CERTIFICATE: usize = 4_096;
 
 pub(crate) struct Tls {
     authority: Vec<u8, 768>,
@@ -61,7 +61,9 @@ impl Tls {
             leaf: Vec::new(),
         };
         let config = TlsConfig::new().with_server_name(host);
-        let mut connection = TlsConnection::new(stream, received, to_send);
+        let room =
+            if defects.has(Defect::SmallTlsBuffer) { SMALL_TLS_BUFFER } else { LONGEST_RECORD };
+        let mut connection = TlsConnection::new(stream, &mut received[..room], to_send);
         let result = connection.open(TlsContext::new(&config, &mut handshake)).await;
         match (result, handshake.proof) {
             (Ok(()), Proof::Whole) => return Ok(connection),

@@ -1,16 +1,20 @@
 //! The HTTP client: which request comes next, and what each status means for it.
 
 mod date;
+mod download;
+mod redirect;
 mod reply;
 mod request;
-mod token;
 
 use core::time::Duration;
 
-use self::reply::Reply;
+use self::download::Download;
+pub use self::redirect::Origin;
+use self::redirect::Redirect;
+use self::reply::{Piece, Reply};
 use self::request::Request;
-use self::token::Token;
 use crate::device::End;
+use crate::field::JsonField;
 use crate::outbox::Outbox;
 use crate::time::Deadline;
 use crate::wire::Progress;
@@ -19,12 +23,17 @@ use crate::{Auth, Commands, Config, Defect, Failure, Instant, Note};
 /// A mistake in a server's `Retry-After` must not silence a fleet for good.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
+type Token = JsonField<400>;
+
 pub(crate) struct Client {
     exchange: Option<Exchange>,
     token: Token,
     /// There was a 401, and nothing has been accepted since.
     unauthorized: bool,
     next_poll: Instant,
+    redirect: Redirect,
+    /// Until it is accepted.
+    download: Option<Download>,
 }
 
 struct Exchange {
@@ -38,16 +47,38 @@ impl Client {
     pub(crate) fn new(config: &Config<'_>, now: Instant) -> Self {
         let polls = config.options.commands == Commands::Poll;
         let next_poll = if polls { now } else { Instant::NEVER };
-        Self { exchange: None, token: Token::default(), unauthorized: false, next_poll }
+        Self {
+            exchange: None,
+            token: Token::default(),
+            unauthorized: false,
+            next_poll,
+            redirect: Redirect::default(),
+            download: config.options.download.then(|| Download::new(config)),
+        }
     }
 
     /// When the exchange times out, or else when the next one can start.
     pub(crate) fn due<const N: usize>(&self, outbox: &Outbox<'_, N>) -> Instant {
         match (&self.exchange, outbox.oldest()) {
             (Some(exchange), _) => exchange.deadline.at(),
+            _ if self.redirect.request().is_some() => Instant::ZERO,
             (None, Some(_)) => outbox.backoff.until(),
-            (None, None) => outbox.backoff.until().max(self.next_poll),
+            (None, None) => outbox.backoff.until().max(self.next_poll.min(self.download_due())),
         }
+    }
+
+    pub(crate) fn redirected_to(&self, config: &Config<'_>) -> Option<Origin<'_>> {
+        self.redirect.target(config)?.elsewhere
+    }
+
+    pub(crate) fn never_connected<const N: usize>(
+        &mut self,
+        now: Instant,
+        failure: Failure,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        let request = self.redirect.end();
+        self.back_off(now, request, failure, outbox);
     }
 
     pub(crate) fn connected<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
@@ -69,17 +100,24 @@ impl Client {
 
     pub(crate) fn transmit<const N: usize>(
         &mut self,
+        now: Instant,
         buffer: &mut [u8],
         outbox: &mut Outbox<'_, N>,
     ) -> usize {
-        let Some(Exchange { request, progress, .. }) = &mut self.exchange else { return 0 };
+        let Some(Exchange { request, progress, deadline, .. }) = &mut self.exchange else {
+            return 0;
+        };
         let config = &outbox.config;
+        // A long request on a slow link is not a silent server.
+        if progress.is_midway() {
+            *deadline = Deadline::new(now, config.timeout());
+        }
         let token = if config.has(Defect::CompiledToken) {
             Some(config.compiled_token.as_bytes()).filter(|token| !token.is_empty())
         } else {
             self.token.get().filter(|_| *request != Request::Login)
         };
-        progress.fill(buffer, |out| request.write(out, config, token))
+        progress.fill(buffer, |out| request.write(out, config, token, self.redirect.target(config)))
     }
 
     pub(crate) fn received<const N: usize>(
@@ -90,18 +128,30 @@ impl Client {
     ) -> Result<(), End> {
         // Bytes that nobody asked for, such as a 408 on an idle connection, answer nothing.
         let exchange = self.exchange.as_mut().ok_or(End::Done)?;
-        exchange.deadline.extend(now, outbox.config.options.timeout);
-        let used = exchange.reply.feed(bytes, |body| {
-            if exchange.request == Request::Login {
-                self.token.scan(body);
+        let config = outbox.config;
+        exchange.deadline.extend(now, config.timeout());
+        let used = exchange.reply.feed(bytes, config.options.defects, |piece| {
+            self.redirect.take(piece);
+            match (exchange.request, piece, &mut self.download) {
+                (Request::Login, Piece::Body(byte), _) => self.token.scan("token", byte),
+                (Request::Download { .. }, _, Some(download)) => download.take(piece),
+                _ => {}
             }
         })?;
-        let Some(exchange) = self.exchange.take_if(|exchange| exchange.reply.is_complete()) else {
+        let is_last_read = config.has(Defect::OneReadReply);
+        if is_last_read && !exchange.reply.has_head() {
+            return Err(Failure::Malformed.into());
+        }
+        let Some(exchange) =
+            self.exchange.take_if(|exchange| exchange.reply.is_complete() || is_last_read)
+        else {
             return Ok(());
         };
+        let was_redirected = self.redirect.request().is_some();
         self.settle(now, &exchange, outbox);
+        let same_server = !was_redirected && self.redirect.request().is_none();
         let in_step = exchange.progress.is_done() && used == bytes.len();
-        if outbox.config.options.keep_alive && exchange.reply.allows_reuse() && in_step {
+        if config.options.keep_alive && exchange.reply.allows_reuse() && in_step && same_server {
             Ok(())
         } else {
             Err(End::Done)
@@ -123,18 +173,28 @@ impl Client {
     }
 
     fn start<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
-        let request = if logs_in(&outbox.config) && self.token.get().is_none() {
+        let request = if let Some(request) = self.redirect.request() {
+            request
+        } else if logs_in(&outbox.config) && self.token.get().is_none() {
             self.token = Token::default();
             Request::Login
+        } else if let Some(reading) = outbox.oldest() {
+            Request::Reading(reading)
+        } else if let Some(download) = self.download.as_ref().filter(|_| now < self.next_poll) {
+            download.request()
         } else {
-            outbox.oldest().map_or(Request::Commands, Request::Reading)
+            Request::Commands
         };
         self.exchange = Some(Exchange {
             request,
             progress: Progress::default(),
             reply: Reply::default(),
-            deadline: Deadline::new(now, outbox.config.options.timeout),
+            deadline: Deadline::new(now, outbox.config.timeout()),
         });
+    }
+
+    fn download_due(&self) -> Instant {
+        self.download.as_ref().map_or(Instant::NEVER, |download| download.backoff.until())
     }
 
     /// Acts on a whole reply.
@@ -145,19 +205,38 @@ impl Client {
         outbox: &mut Outbox<'_, N>,
     ) {
         let (config, request, status) = (outbox.config, exchange.request, exchange.reply.status());
+        let is_elsewhere = self.redirected_to(&config).is_some();
+        let was_redirected = self.redirect.end().is_some();
         match (request, status) {
             // This leaves the backoff alone: a server that refuses its own tokens is still failing.
-            (Request::Login, 200..300) if self.token.get().is_some() => {}
-            (Request::Login, 200..300) => self.retry(now, exchange, Failure::Malformed, outbox),
+            (Request::Login, 200..=299) if self.token.get().is_some() => {}
+            (Request::Login, 200..=299) => self.retry(now, exchange, Failure::Malformed, outbox),
             (Request::Login, _) => self.retry(now, exchange, Failure::Status(status), outbox),
-            (_, 200..300) => {
+            (Request::Reading(_), _) if config.has(Defect::AnyReplyIsSuccess) => {
+                self.finish(now, request, outbox)
+            }
+            (Request::Download { from }, 200 | 206 | 416) => {
+                self.unauthorized = false;
+                outbox.backoff.reset();
+                let verdict = self
+                    .download
+                    .as_mut()
+                    .and_then(|download| download.settle(now, from, status, &config));
+                self.download.take_if(|_| verdict == Some(Note::DownloadAccepted));
+                verdict.into_iter().for_each(|note| outbox.note(note));
+            }
+            (Request::Reading(_) | Request::Commands, 200..=299) => {
                 if request == Request::Commands && status != 204 {
                     outbox.note(Note::Command);
                 }
                 self.unauthorized = false;
                 self.finish(now, request, outbox);
             }
-            (_, 401) if logs_in(&config) && !config.has(Defect::NoTokenRefresh) => {
+            (_, 301 | 302 | 307 | 308)
+                if !was_redirected && self.redirect.follow(request, &config) => {}
+            (_, 401)
+                if logs_in(&config) && !is_elsewhere && !config.has(Defect::NoTokenRefresh) =>
+            {
                 self.token = Token::default();
                 if config.has(Defect::DropsOn401) {
                     self.finish(now, request, outbox);
@@ -166,7 +245,9 @@ impl Client {
                     self.retry(now, exchange, Failure::Status(status), outbox);
                 }
             }
-            _ if is_worth_repeating(status, &config) => {
+            _ if is_worth_repeating(status, &config)
+                || matches!(request, Request::Download { .. }) =>
+            {
                 self.retry(now, exchange, Failure::Status(status), outbox);
             }
             _ => {
@@ -188,7 +269,7 @@ impl Client {
         outbox.backoff.reset();
         if let Request::Reading(reading) = request {
             outbox.remove(reading);
-        } else {
+        } else if request == Request::Commands {
             // Polls that an outage swallowed are not made up for.
             let interval = outbox.config.options.poll_interval;
             let late = now.since(self.next_poll).as_millis() % interval.as_millis();
@@ -203,6 +284,7 @@ impl Client {
         failure: Failure,
         outbox: &mut Outbox<'_, N>,
     ) {
+        self.redirect.end();
         if exchange.request == Request::Login {
             self.token = Token::default();
         }
@@ -212,7 +294,26 @@ impl Client {
             exchange.reply.retry_after().min(LONGEST_RETRY_AFTER)
         };
         // The jitter comes on top, or all who were told the same time would return together.
-        outbox.retry(now + asked, failure);
+        self.back_off(now + asked, Some(exchange.request), failure, outbox);
+    }
+
+    /// The download has a backoff of its own, so that its troubles do not hold readings up.
+    fn back_off<const N: usize>(
+        &mut self,
+        from: Instant,
+        request: Option<Request>,
+        failure: Failure,
+        outbox: &mut Outbox<'_, N>,
+    ) {
+        match (request, &mut self.download) {
+            (Some(Request::Download { .. }), Some(download)) => {
+                if download.backoff.is_reset() {
+                    outbox.note(Note::Retrying(failure));
+                }
+                download.backoff.fail(from, outbox.config.options.defects);
+            }
+            _ => outbox.retry(from, failure),
+        }
     }
 }
 
@@ -220,8 +321,8 @@ fn logs_in(config: &Config<'_>) -> bool {
     config.options.auth == Auth::Login && !config.has(Defect::CompiledToken)
 }
 
-/// The policy for a status that is not a success. A redirect is neither followed nor taken for
-/// delivery: a captive portal sends those.
+/// The policy for a status that is not a success. A redirect is never taken for delivery:
+/// a captive portal sends those.
 fn is_worth_repeating(status: u16, config: &Config<'_>) -> bool {
     match status {
         401 | 408 | 429 => !config.has(Defect::GivesUpOn4xx),

@@ -5,15 +5,29 @@ use core::time::Duration;
 use heapless::Vec;
 
 use super::date;
-use crate::Failure;
+use crate::{Defect, Defects, Failure};
 
 /// Enough for every header that matters here. Of a longer line, only the start is kept.
-const LINE: usize = 64;
+pub(super) const LINE: usize = 128;
+
+const FRAMING: [&str; 2] = ["content-length", "transfer-encoding"];
+
+/// The parts of a reply, for whoever needs more than its status.
+#[derive(Clone, Copy)]
+pub(super) enum Piece<'a> {
+    Status(u16),
+    /// Only those that fit [`LINE`]. The name is in lower case.
+    Header {
+        name: &'a str,
+        value: &'a str,
+    },
+    Body(u8),
+}
 
 #[derive(Default)]
 pub(super) struct Reply {
     part: Part,
-    line: Vec<u8, LINE>,
+    line: Vec<u8, LINE, u8>,
     line_is_cut: bool,
     head: Head,
 }
@@ -51,15 +65,16 @@ enum RetryAfter {
 }
 
 impl Reply {
-    /// Passes the body on, and returns how many of the bytes belonged to this reply.
+    /// Passes the pieces on, and returns how many of the bytes belonged to this reply.
     pub(super) fn feed(
         &mut self,
         bytes: &[u8],
-        mut body: impl FnMut(u8),
+        defects: Defects,
+        mut take: impl FnMut(Piece<'_>),
     ) -> Result<usize, Failure> {
         for (index, &byte) in bytes.iter().enumerate() {
             if let Part::Sized(_) | Part::Chunk(_) | Part::UntilClose = self.part {
-                body(byte);
+                take(Piece::Body(byte));
             }
             self.part = match self.part {
                 Part::Complete => return Ok(index),
@@ -68,7 +83,9 @@ impl Reply {
                 Part::Chunk(1) => Part::ChunkEnd,
                 Part::Chunk(left) => Part::Chunk(left - 1),
                 Part::UntilClose => Part::UntilClose,
-                _ if byte == b'\n' => self.end_line().ok_or(Failure::Malformed)?,
+                _ if byte == b'\n' => {
+                    self.end_line(defects, &mut take).ok_or(Failure::Malformed)?
+                }
                 part => {
                     self.extend_line(byte);
                     part
@@ -80,6 +97,10 @@ impl Reply {
 
     pub(super) fn is_complete(&self) -> bool {
         self.part == Part::Complete
+    }
+
+    pub(super) fn has_head(&self) -> bool {
+        !matches!(self.part, Part::StatusLine | Part::Headers)
     }
 
     /// The head is whole, and only the end of the connection can end the body.
@@ -108,26 +129,43 @@ impl Reply {
     fn extend_line(&mut self, byte: u8) {
         if byte == b'\r' {
         } else if !byte.is_ascii_whitespace() {
-            self.line_is_cut |= self.line.push(byte.to_ascii_lowercase()).is_err();
+            self.line_is_cut |= self.line.push(byte).is_err();
         } else if self.line.last() != Some(&b' ') {
             self.line.push(b' ').ok();
         }
     }
 
-    fn end_line(&mut self) -> Option<Part> {
+    fn end_line(&mut self, defects: Defects, take: &mut impl FnMut(Piece<'_>)) -> Option<Part> {
         let bytes = core::mem::take(&mut self.line);
         let is_cut = core::mem::take(&mut self.line_is_cut);
+        let mut lower_case = bytes.clone();
+        lower_case.make_ascii_lowercase();
         // Reason phrases and header values may hold any byte, but none that matters here does.
-        let line = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let [as_sent, line] = [&bytes, &lower_case]
+            .map(|bytes| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
         Some(match (self.part, bytes.is_empty()) {
             (Part::StatusLine, true) => Part::StatusLine,
             (Part::StatusLine, false) => {
                 self.head = Head::from_status_line(line)?;
+                take(Piece::Status(self.head.status));
                 Part::Headers
             }
             (Part::Headers, false) => {
-                self.head.add(line, is_cut)?;
+                let (name, value) = line.split_once(':').unwrap_or_default();
+                let (name_as_sent, value_as_sent) = as_sent.split_once(':').unwrap_or_default();
+                if defects.has(Defect::ExactHeaderCase) && !is_capitalised(name_as_sent) {
+                    return (!FRAMING.contains(&name)).then_some(Part::Headers);
+                }
+                self.head.add(name, value.trim(), is_cut)?;
+                if !is_cut && as_sent.len() == bytes.len() {
+                    take(Piece::Header { name, value: value_as_sent.trim() });
+                }
                 Part::Headers
+            }
+            (Part::Headers, true)
+                if defects.has(Defect::NeedsContentLength) && self.head.length.is_none() =>
+            {
+                return None;
             }
             (Part::Headers, true) => self.head.body(),
             (Part::ChunkSize, _) => match number(line.split(';').next()?.trim_end(), 16)? {
@@ -151,12 +189,10 @@ impl Head {
     }
 
     /// `None` if the header leaves the end of the reply in doubt.
-    fn add(&mut self, line: &str, is_cut: bool) -> Option<()> {
-        let (name, value) = line.split_once(':').unwrap_or_default();
-        let value = value.trim();
+    fn add(&mut self, name: &str, value: &str, is_cut: bool) -> Option<()> {
         let mut items = value.split(',').map(str::trim);
         match name {
-            "content-length" | "transfer-encoding" if is_cut => return None,
+            _ if is_cut && FRAMING.contains(&name) => return None,
             // Section 6.3: repeats are harmless only if they agree.
             "content-length" => {
                 for item in items {
@@ -191,6 +227,13 @@ impl Head {
             (_, Some(false), _) | (_, None, None) => Part::UntilClose,
         }
     }
+}
+
+/// As in `Content-Length`.
+fn is_capitalised(name: &str) -> bool {
+    name.split('-').all(|word| {
+        word.bytes().enumerate().all(|(at, byte)| byte.is_ascii_uppercase() == (at == 0))
+    })
 }
 
 /// Digits alone: `from_str_radix` would also take a sign.

@@ -1,3 +1,5 @@
+use super::download::PIECE;
+use super::redirect::Target;
 use crate::sensor::Reading;
 use crate::wire::{self, Sink};
 use crate::{Config, Defect, Method, json};
@@ -7,20 +9,44 @@ pub(super) enum Request {
     Reading(Reading),
     Login,
     Commands,
+    /// A piece of the update.
+    Download {
+        from: u32,
+    },
 }
 
 impl Request {
-    pub(super) fn write(self, out: &mut Sink<'_>, config: &Config<'_>, token: Option<&[u8]>) {
+    pub(super) fn write(
+        self,
+        out: &mut Sink<'_>,
+        config: &Config<'_>,
+        token: Option<&[u8]>,
+        redirect: Option<Target<'_>>,
+    ) {
         let (id, method) = (config.id, config.options.method);
-        match (self, method) {
-            (Self::Reading(_), Method::Post) => out.put(b"POST /v1/readings"),
-            (Self::Reading(reading), Method::Put) => {
-                write!(out, "PUT /v1/devices/{id}/readings/{}", reading.number);
+        out.put(match (self, method) {
+            (Self::Reading(_), Method::Put) => b"PUT ",
+            (Self::Reading(_) | Self::Login, _) => b"POST ",
+            (Self::Commands | Self::Download { .. }, _) => b"GET ",
+        });
+        match (redirect, self) {
+            (Some(target), _) => out.put(target.path.as_bytes()),
+            (_, Self::Reading(reading)) if method == Method::Put => {
+                write!(out, "/v1/devices/{id}/readings/{}", reading.number);
             }
-            (Self::Login, _) => out.put(b"POST /v1/login"),
-            (Self::Commands, _) => out.put(b"GET /v1/commands"),
+            (_, Self::Reading(_)) => out.put(b"/v1/readings"),
+            (_, Self::Login) => out.put(b"/v1/login"),
+            (_, Self::Commands) => out.put(b"/v1/commands"),
+            (_, Self::Download { .. }) => out.put(b"/v1/firmware"),
         }
-        write!(out, " HTTP/1.1\r\nHost: {}\r\n", config.host);
+        let elsewhere = redirect.and_then(|target| target.elsewhere);
+        write!(
+            out,
+            " HTTP/1.1\r\nHost: {}\r\n",
+            elsewhere.map_or(config.host, |origin| origin.authority)
+        );
+        // RFC 9110, section 15.4: a credential is for one origin.
+        let token = token.filter(|_| elsewhere.is_none() || config.has(Defect::RedirectsWithToken));
         if !config.options.keep_alive {
             out.put(b"Connection: close\r\n");
         }
@@ -38,6 +64,9 @@ impl Request {
             Self::Reading(reading) => body(out, config, |out| json::reading(out, config, reading)),
             Self::Login => body(out, config, |out| json::login(out, config)),
             Self::Commands => out.put(b"\r\n"),
+            Self::Download { from } => {
+                write!(out, "Range: bytes={from}-{}\r\n\r\n", from.saturating_add(PIECE - 1))
+            }
         }
     }
 }

@@ -1,8 +1,8 @@
-//! The packets that the device sends. Section numbers are those of MQTT 3.1.1.
+//! The packets that the device sends. Section numbers are those of MQTT 3.1.1, unless they say 5.
 
 use crate::sensor::Reading;
 use crate::wire::{self, Sink};
-use crate::{Config, json};
+use crate::{Config, Defect, MqttVersion, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Packet {
@@ -10,10 +10,15 @@ pub(super) enum Packet {
     Subscribe {
         id: u16,
     },
-    /// At QoS 1 if it has an id.
     Publish {
         reading: Reading,
+        /// `None` at QoS 0.
         id: Option<u16>,
+        /// The session has seen this packet before.
+        is_repeat: bool,
+    },
+    Pubrel {
+        id: u16,
     },
     Puback {
         id: u16,
@@ -25,8 +30,10 @@ impl Packet {
     pub(super) fn write(self, out: &mut Sink<'_>, config: &Config<'_>) {
         out.put(&[match self {
             Self::Connect => 0x10,
-            // Never DUP: each connection is a new session, in which the packet is new.
-            Self::Publish { id, .. } => 0x30 | (u8::from(id.is_some()) << 1),
+            Self::Publish { is_repeat, .. } => {
+                0x30 | (u8::from(is_repeat) << 3) | ((config.qos() as u8) << 1)
+            }
+            Self::Pubrel { .. } => 0x62,
             Self::Puback { .. } => 0x40,
             Self::Subscribe { .. } => 0x82,
             Self::Pingreq => 0xc0,
@@ -42,31 +49,55 @@ impl Packet {
     }
 
     fn write_rest(self, out: &mut Sink<'_>, config: &Config<'_>) {
-        const LEVEL: u8 = 4;
-        const CLEAN_SESSION: u8 = 0x02;
         const QOS_1: u8 = 1;
         match self {
-            Self::Connect => {
-                string(out, &["MQTT"]);
-                out.put(&[LEVEL, CLEAN_SESSION]);
-                out.put(&config.options.mqtt_keep_alive.to_be_bytes());
-                string(out, &[config.id]);
-            }
+            Self::Connect => connect(out, config),
             Self::Subscribe { id } => {
                 out.put(&id.to_be_bytes());
+                properties(out, config, &[]);
                 string(out, &["devices/", config.id, "/commands"]);
                 out.put(&[QOS_1]);
             }
-            Self::Publish { reading, id } => {
+            Self::Publish { reading, id, .. } => {
                 string(out, &["devices/", config.id, "/readings"]);
                 if let Some(id) = id {
                     out.put(&id.to_be_bytes());
                 }
+                properties(out, config, &[]);
                 json::reading(out, config, reading);
             }
-            Self::Puback { id } => out.put(&id.to_be_bytes()),
+            Self::Puback { id } | Self::Pubrel { id } => out.put(&id.to_be_bytes()),
             Self::Pingreq => {}
         }
+    }
+}
+
+fn connect(out: &mut Sink<'_>, config: &Config<'_>) {
+    const CLEAN_SESSION: u8 = 0x02;
+    const WILL_AT_QOS_1: u8 = 0x0c;
+    // 5, 3.1.2.11.2: a session ends with its connection, unless it asks for more.
+    const EXPIRES_IN_A_WEEK: &[u8] = &[0x11, 0x00, 0x09, 0x3a, 0x80];
+
+    let options = &config.options;
+    let (session, expiry) =
+        if options.persistent_session { (0, EXPIRES_IN_A_WEEK) } else { (CLEAN_SESSION, &[][..]) };
+    string(out, &["MQTT"]);
+    out.put(&[options.mqtt_version as u8, session | if options.will { WILL_AT_QOS_1 } else { 0 }]);
+    out.put(&options.mqtt_keep_alive.to_be_bytes());
+    properties(out, config, expiry);
+    string(out, &[if config.has(Defect::MqttFixedClientId) { "sensor" } else { config.id }]);
+    if options.will {
+        properties(out, config, &[]);
+        string(out, &["devices/", config.id, "/status"]);
+        string(out, &[r#"{"online":false}"#]);
+    }
+}
+
+/// Up to 127 bytes of them. MQTT 3.1.1 has none.
+fn properties(out: &mut Sink<'_>, config: &Config<'_>, bytes: &[u8]) {
+    if config.options.mqtt_version == MqttVersion::V5 {
+        out.put(&[bytes.len() as u8]);
+        out.put(bytes);
     }
 }
 

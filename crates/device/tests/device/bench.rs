@@ -1,4 +1,4 @@
-use grabli_device::{Config, Device, Event, Instant, Options};
+use grabli_device::{Config, Device, Event, Instant, Options, Saved};
 use proptest::test_runner::{self, RngSeed};
 
 pub(crate) const CREATED: &str = "HTTP/1.1 201 Created\r\nContent-Length: 2\r\n\r\n{}";
@@ -22,6 +22,9 @@ pub(crate) struct Bench<'a> {
     pub(crate) is_open: bool,
     /// How many bytes the device may hand over at once.
     pub(crate) window: usize,
+    pub(crate) saved: Saved,
+    /// The host and port of the last connection, if it followed a redirect.
+    pub(crate) redirected_to: Option<(String, u16)>,
     sent: Vec<u8>,
 }
 
@@ -31,8 +34,14 @@ impl<'a> Bench<'a> {
     }
 
     pub(crate) fn with(config: Config<'a>) -> Self {
+        Self::resume(config, Saved::default())
+    }
+
+    pub(crate) fn resume(config: Config<'a>, saved: Saved) -> Self {
         Self {
-            device: Device::new(config, Instant::ZERO),
+            device: Device::resume(config, saved, Instant::ZERO),
+            saved,
+            redirected_to: None,
             now: 0,
             console: Vec::new(),
             connections: 0,
@@ -91,8 +100,23 @@ impl<'a> Bench<'a> {
         }
     }
 
+    /// Lets time pass, and returns all that the device sent meanwhile.
+    pub(crate) fn idle(&mut self, millis: u64) -> Vec<u8> {
+        let end = self.now + millis;
+        self.settle();
+        while self.device.poll_timeout().as_millis() <= end {
+            self.step();
+        }
+        self.now = end;
+        std::mem::take(&mut self.sent)
+    }
+
+    pub(crate) fn count(&self, line: &str) -> usize {
+        self.console.iter().filter(|said| *said == line).count()
+    }
+
     pub(crate) fn said(&self, line: &str) -> bool {
-        self.console.iter().any(|said| said == line)
+        self.count(line) > 0
     }
 
     fn settle(&mut self) {
@@ -101,7 +125,11 @@ impl<'a> Bench<'a> {
         loop {
             match self.device.poll(now) {
                 Some(Event::Note(note)) => self.console.push(note.to_string()),
+                Some(Event::Command(command)) => self.console.push(command.to_string()),
+                Some(Event::Save(saved)) => self.saved = saved,
                 Some(Event::Connect { .. }) => {
+                    self.redirected_to =
+                        self.device.redirected_to().map(|to| (to.host.to_owned(), to.port));
                     assert!(!std::mem::replace(&mut self.is_open, true), "two connections");
                     self.connections += 1;
                     self.device.handle_connected(now);

@@ -58,7 +58,7 @@ fn a_connection_that_never_opens_times_out() {
     let mut events_at = |millis| -> Vec<_> {
         std::iter::from_fn(|| device.poll(Instant::from_millis(millis))).collect()
     };
-    assert_eq!(events_at(0)[1..], [Event::Connect { after_failure: false }]);
+    assert_eq!(events_at(0)[2..], [Event::Connect { after_failure: false }]);
     assert_eq!(events_at(1_999), []);
     assert_eq!(events_at(2_000), [Event::Note(Note::Retrying(Failure::TimedOut)), Event::Abort]);
     assert_eq!(events_at(3_000), [Event::Connect { after_failure: true }]);

@@ -1,6 +1,6 @@
 use crate::bench::{Bench, config};
 
-fn grant(bench: &mut Bench<'_>, body: &str) {
+pub(crate) fn grant(bench: &mut Bench<'_>, body: &str) {
     let request = bench.next();
     assert!(request.starts_with("POST /v1/login ") && !request.contains("Bearer"), "{request}");
     let reply = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len());

@@ -2,9 +2,15 @@
 
 mod backoff;
 mod bench;
+mod commands;
+mod download;
+mod field;
 mod http;
 mod login;
 mod mqtt;
+mod mqtt_delivery;
 mod options;
+mod power;
 mod readings;
+mod redirects;
 mod replies;

@@ -21,7 +21,9 @@ fn a_bad_word_is_named() {
         "interval=99999999999999999h",
         "mqtt-keep-alive=19h",
         "defect=typo",
-        "qos=2",
+        "qos=3",
+        "padding=262145",
+        "mqtt-version=4",
         "tls",
     ] {
         assert!(Options::parse([word]).unwrap_err().to_string().contains(word));
@@ -35,6 +37,7 @@ fn a_configuration_that_cannot_work_is_refused() {
         ("qos=1", "", ConfigError::Id),
         ("commands=subscribe", "a", ConfigError::NeedsMqtt),
         ("transport=mqtt commands=poll", "a", ConfigError::NeedsHttp),
+        ("transport=mqtt download=yes", "a", ConfigError::NeedsHttp),
         ("transport=mqtt auth=login", "a", ConfigError::NeedsHttp),
     ] {
         let options = Options::parse(words.split(' ')).unwrap();

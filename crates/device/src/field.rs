@@ -2,13 +2,12 @@ use heapless::Vec;
 
 use crate::config::fits_a_header;
 
-const LONGEST: usize = 400;
-
-/// The bearer token, picked out of the login's JSON reply as that streams past.
+/// One string of up to `LONGEST` visible ASCII characters, picked out of a JSON object as that
+/// streams past.
 #[derive(Default)]
-pub(super) struct Token {
-    /// The string that is being read, and in the end the token.
-    text: Vec<u8, LONGEST>,
+pub(crate) struct JsonField<const LONGEST: usize> {
+    /// The string that is being read, and in the end the value.
+    text: Vec<u8, LONGEST, u16>,
     is_cut: bool,
     place: Place,
     depth: u8,
@@ -24,7 +23,7 @@ enum Place {
     Found,
 }
 
-/// How much of `"token":` has just gone by in the outermost object.
+/// How much of `"name":` has just gone by in the outermost object.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Field {
     #[default]
@@ -33,15 +32,15 @@ enum Field {
     Value,
 }
 
-impl Token {
-    pub(super) fn get(&self) -> Option<&[u8]> {
+impl<const LONGEST: usize> JsonField<LONGEST> {
+    pub(crate) fn get(&self) -> Option<&[u8]> {
         (self.place == Place::Found).then_some(&self.text)
     }
 
-    pub(super) fn scan(&mut self, byte: u8) {
+    pub(crate) fn scan(&mut self, name: &str, byte: u8) {
         match (self.place, byte) {
             (Place::Found, _) => {}
-            (Place::InString, b'"') => self.end_string(),
+            (Place::InString, b'"') => self.end_string(name),
             (Place::InString, b'\\') => self.place = Place::AfterBackslash,
             (Place::InString, _) => self.is_cut |= self.text.push(byte).is_err(),
             // Of all that an encoder escapes, a token can hold only the slash (RFC 6750, 2.1).
@@ -67,10 +66,10 @@ impl Token {
         }
     }
 
-    fn end_string(&mut self) {
+    fn end_string(&mut self, name: &str) {
         let is_usable = !self.is_cut && !self.text.is_empty() && fits_a_header(&self.text);
         let is_found = is_usable && self.field == Field::Value;
-        let is_name = is_usable && self.depth == 1 && self.text == b"token";
+        let is_name = is_usable && self.depth == 1 && self.text == name.as_bytes();
         self.place = if is_found { Place::Found } else { Place::BetweenStrings };
         self.field = if is_name { Field::Name } else { Field::Other };
     }
