@@ -1,16 +1,17 @@
 //! Joins QEMU to the network, and keeps both on one clock.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use grabli_lan::Lan;
 use grabli_link::{
-    Action, Boot, Clock, ConnectionId, Device, DeviceTime, Direction, Error, Event, Halt, Sandbox,
-    Timekeeping,
+    Action, Boot, Clock, ConnectionId, Device, DeviceTime, Direction, Error, Event, Halt, Network,
+    Sandbox, Timekeeping,
 };
 
 use crate::board::{Board, Span};
 use crate::console::Console;
 use crate::firmware::{Firmware, Piece};
+use crate::guard::Guard;
 use crate::image::Image;
 use crate::inbound::Inbound;
 use crate::pace::Pace;
@@ -32,6 +33,7 @@ pub struct Emulator {
     inbound: Inbound,
     console: Console,
     pace: Option<Pace>,
+    guard: Guard,
     powered_on: DeviceTime,
     now: DeviceTime,
     /// Before then the board does nothing unless a frame comes, so QEMU need not be woken.
@@ -65,12 +67,15 @@ impl Emulator {
         // The answer shows that the board is built, so a bad argument fails here and not later.
         qemu.read(Span::byte(0))?;
 
+        // Each board, and each of its boots, loses frames of its own.
+        let seed = boot.seed ^ boot.at.as_micros() ^ u64::from(boot.instance).reverse_bits();
         Ok(Self {
             qemu,
-            lan: Lan::new(grabli_lan::Config { epoch: boot.epoch, seed: boot.seed }),
+            lan: Lan::new(grabli_lan::Config { epoch: boot.epoch, seed }),
             inbound: Inbound::default(),
             console: Console::default(),
             pace: (boot.clock == Clock::Real).then(|| Pace::new(boot.at)),
+            guard: Guard::new(boot.wall_guard),
             powered_on: boot.at,
             now: boot.at,
             quiet_until: boot.at,
@@ -112,7 +117,7 @@ impl Emulator {
     }
 
     fn emulate(&mut self, target: DeviceTime, events: &mut Vec<Event>) -> Result<(), Error> {
-        let start = self.now;
+        let (start, wall_start) = (self.now, Instant::now());
         self.qemu.request(Request::Skip { to: self.uptime(start) });
         for bytes in self.inbound.due(start) {
             self.qemu.request(Request::Frame { bytes });
@@ -120,12 +125,12 @@ impl Emulator {
         self.qemu.request(Request::Run { until: self.uptime(target) });
 
         let (mut frames, mut halt) = (Vec::new(), None);
-        let (now, quiet_until, accepted) = loop {
+        let (now, quiet_until, accepted, idled) = loop {
             match self.qemu.next_report()? {
-                Report::Stopped { now, quiet_until, accepted } => {
-                    break (now, quiet_until, accepted);
+                Report::Stopped { now, quiet_until, accepted, idled } => {
+                    break (now, quiet_until, accepted, idled);
                 }
-                Report::Alive {} | Report::Memory { .. } => {}
+                Report::Memory { .. } => {}
                 Report::Frame { bytes } => frames.push(bytes.to_vec()),
                 Report::Console { bytes } => self.console.print(bytes, events),
                 Report::Rebooted {} => self.ram_contents.iter().for_each(|p| self.qemu.write(p)),
@@ -139,11 +144,14 @@ impl Emulator {
         self.quiet_until = self.time_at(quiet_until);
         self.inbound.settle(start, accepted as usize);
 
+        let idled = Duration::from_nanos(idled);
+        let stuck =
+            self.guard.watch(wall_start.elapsed(), self.now - start, idled, !frames.is_empty());
         for bytes in frames {
             self.lan.handle_frame(self.now, &bytes);
             events.push(Event::Frame { direction: Direction::FromDevice, bytes });
         }
-        if let Some(halt) = halt {
+        if let Some(halt) = halt.or(stuck) {
             self.drain_lan(events);
             self.console.finish_line(events);
             events.push(Event::Halted(halt));
@@ -199,6 +207,15 @@ impl Device for Emulator {
 
     fn peak_stack(&mut self) -> Option<u32> {
         stack::peak(&self.qemu.read(self.stack_room?).ok()?)
+    }
+
+    fn set_network(&mut self, network: &Network) -> bool {
+        self.lan.set_network(network);
+        true
+    }
+
+    fn held_ports(&self) -> Vec<u16> {
+        self.lan.held_ports()
     }
 
     fn retained_memory(&mut self) -> Result<Option<Vec<u8>>, Error> {

@@ -7,6 +7,7 @@ mod console;
 mod crash;
 mod emulator;
 mod firmware;
+mod guard;
 mod image;
 mod inbound;
 mod pace;

@@ -8,13 +8,15 @@ use grabli_link::{Action, ConnectionId, DeviceTime, Event};
 use smoltcp::iface::{self, Interface, SocketHandle, SocketSet};
 use smoltcp::socket::tcp::{Socket, SocketBuffer, State};
 use smoltcp::time::Instant;
-use smoltcp::wire::{EthernetAddress, HardwareAddress, IpCidr, TcpSeqNumber};
+use smoltcp::wire::{EthernetAddress, HardwareAddress, IpCidr, TcpControl, TcpRepr, TcpSeqNumber};
 
 use crate::Output;
 use crate::port::Port;
 
-/// In each direction. What arrives is handed on at once, so the window never closes.
-const BUFFER_SIZE: usize = 16 * 1024;
+/// How much more a device can send after [`Action::StopReading`]. Two full segments are enough,
+/// since what arrives is otherwise handed on at once.
+pub const RECEIVE_WINDOW: usize = 2 * 1460;
+const SEND_BUFFER: usize = 16 * 1024;
 /// How long retransmissions may go unanswered. Linux gives up after about as long.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 /// smoltcp's clock runs this much faster than the device's, to retransmit after 0.5 s to 30 s. At
@@ -62,6 +64,9 @@ pub(crate) struct Connection {
     backlog: VecDeque<u8>,
     ending: Option<Ending>,
     reported: Reported,
+    is_reading: bool,
+    /// The sequence number, acknowledgement and window of the device's last segment.
+    last_header: Option<(TcpSeqNumber, Option<TcpSeqNumber>, u16)>,
     /// When the device last spoke, or was given something new to acknowledge.
     quiet_since: DeviceTime,
     deadline: Option<DeviceTime>,
@@ -80,8 +85,8 @@ impl Connection {
         let mut interface = Interface::new(config, &mut port, instant(now));
         interface.update_ip_addrs(|all| all.extend([IpCidr::new((*dialled.ip()).into(), 32)]));
 
-        let buffer = || SocketBuffer::new(vec![0; BUFFER_SIZE]);
-        let mut socket = Socket::new(buffer(), buffer());
+        let buffer = |size| SocketBuffer::new(vec![0; size]);
+        let mut socket = Socket::new(buffer(RECEIVE_WINDOW), buffer(SEND_BUFFER));
         socket.set_ack_delay(None);
         socket.set_nagle_enabled(false);
         socket.listen(dialled.port()).expect("a segment for port 0 does not parse");
@@ -98,6 +103,8 @@ impl Connection {
             backlog: VecDeque::new(),
             ending: None,
             reported: Reported::Nothing,
+            is_reading: true,
+            last_header: None,
             quiet_since: now,
             deadline: None,
         }
@@ -112,23 +119,40 @@ impl Connection {
         (self.reported == Reported::Nothing).then_some(self.opening)
     }
 
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.reported != Reported::Nothing && self.ending.is_none()
+    }
+
     /// Orders connections by how much they would be missed.
     pub(crate) fn worth(&self) -> impl Ord + use<> {
-        let in_use = self.reported != Reported::Nothing && self.ending.is_none();
-        (in_use, self.quiet_since, self.id())
+        (self.is_in_use(), self.quiet_since, self.id())
     }
 
     pub(crate) fn deadline(&self) -> Option<DeviceTime> {
         self.deadline
     }
 
-    /// TIME-WAIT counts as over: this wire has no old duplicates to outlast.
+    /// TIME-WAIT counts as over. What comes later is reset, by when the device has all of its data.
     pub(crate) fn is_over(&self) -> bool {
         matches!(self.state(), State::Closed | State::TimeWait | State::Listen)
     }
 
-    pub(crate) fn receive(&mut self, now: DeviceTime, ip_packet: &[u8], output: &mut Output) {
+    pub(crate) fn receive(
+        &mut self,
+        now: DeviceTime,
+        ip_packet: &[u8],
+        segment: &TcpRepr,
+        output: &mut Output,
+    ) {
         self.quiet_since = now;
+        // Duplicate acknowledgements would start smoltcp's fast retransmit. That overruns a small
+        // window and leaves out a lone FIN, and either can stall the connection for good.
+        let header = Some((segment.seq_number, segment.ack_number, segment.window_len));
+        let is_repeat = std::mem::replace(&mut self.last_header, header) == header;
+        let is_bare = segment.payload.is_empty() && segment.control == TcpControl::None;
+        if is_repeat && is_bare && self.deadline.is_some() {
+            return;
+        }
         let (device_mac, outgoing) = (self.device_mac, &mut output.frames);
         let mut port = Port { device_mac, incoming: Some(ip_packet), outgoing };
         self.interface.poll_ingress_single(instant(now), &mut port, &mut self.sockets);
@@ -148,8 +172,10 @@ impl Connection {
             (Action::Close, None) => self.ending = Some(Ending::Close),
             (Action::Reset, _) => self.ending = Some(Ending::Reset),
             (Action::Send(_) | Action::Close, Some(_)) => {}
-            (Action::StopReading | Action::ResumeReading, _) => {}
+            (Action::StopReading, _) => self.is_reading = false,
+            (Action::ResumeReading, _) => self.is_reading = true,
         }
+        self.report(output);
         self.transmit(now, output);
     }
 
@@ -196,6 +222,9 @@ impl Connection {
             output.events.push_back(Event::Connected { connection, dialled: self.dialled.into() });
         }
 
+        if !self.is_reading && self.ending.is_none() {
+            return;
+        }
         let socket = self.sockets.get_mut::<Socket>(self.handle);
         let mut bytes = vec![0; socket.recv_queue()];
         let received = socket.recv_slice(&mut bytes).is_ok_and(|length| length > 0);
@@ -218,7 +247,7 @@ impl Connection {
             self.backlog.drain(..taken);
         }
         if self.backlog.is_empty() {
-            self.backlog.shrink_to(BUFFER_SIZE);
+            self.backlog.shrink_to(SEND_BUFFER);
             match self.ending {
                 Some(Ending::Close) => socket.close(),
                 // An earlier RST could overtake data that has to be sent again.

@@ -7,7 +7,7 @@ pub(crate) const PORT: u16 = 53;
 const HEADER_LENGTH: usize = 12;
 const LONGEST_LABEL: u8 = 63;
 const LONGEST_NAME: usize = 255;
-const TTL_SECONDS: u32 = 300;
+const TTL_SECONDS: u32 = 30;
 
 // The header's third byte, then its fourth.
 const RESPONSE: u8 = 0x80;

@@ -1,9 +1,9 @@
 //! TCP on every address and port: finds each segment's connection, or makes one.
 
-use std::collections::BTreeMap;
-use std::net::SocketAddrV4;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{Ipv4Addr, SocketAddrV4};
 
-use grabli_link::{Action, ConnectionId, DeviceTime};
+use grabli_link::{Action, ConnectionId, DeviceTime, Network};
 use smoltcp::phy::ChecksumCapabilities;
 use smoltcp::wire::{Ipv4Repr, TcpControl, TcpPacket, TcpRepr, TcpSeqNumber};
 
@@ -25,13 +25,33 @@ impl Listener {
         Self { seed, next_id: 0, connections: BTreeMap::new() }
     }
 
-    pub(crate) fn handle(&mut self, now: DeviceTime, packet: &IpPacket, output: &mut Output) {
+    /// `is_late` says that a newer frame has overtaken this one.
+    pub(crate) fn handle(
+        &mut self,
+        now: DeviceTime,
+        packet: &IpPacket,
+        is_late: bool,
+        network: &Network,
+        output: &mut Output,
+    ) {
         let Some(segment) = parse(packet) else { return };
         let endpoints = Endpoints {
             device: SocketAddrV4::new(packet.header.src_addr, segment.src_port),
             dialled: SocketAddrV4::new(packet.header.dst_addr, segment.dst_port),
         };
+        // smoltcp would believe an outdated closed window (RFC 9293 3.10.7.4 has SND.WL1 against
+        // that), and then stop its timer with data unacknowledged.
+        if is_late && segment.window_len == 0 && segment.control != TcpControl::Rst {
+            return;
+        }
         if segment.control == TcpControl::Syn && segment.ack_number.is_none() {
+            // A stale copy must not pass for the SYN of a device that has rebooted.
+            let is_stale = is_late
+                && self.connections.get(&endpoints).is_some_and(|it| it.half_open().is_none());
+            if is_stale || network.ignores_syn || network.blocked_ports.contains(&segment.src_port)
+            {
+                return;
+            }
             let Some(opening) = self.make_way(now, endpoints, segment.seq_number, output) else {
                 return;
             };
@@ -40,7 +60,7 @@ impl Listener {
         }
         match self.connections.get_mut(&endpoints) {
             Some(connection) => {
-                connection.receive(now, packet.bytes, output);
+                connection.receive(now, packet.bytes, &segment, output);
                 if connection.is_over() {
                     self.connections.remove(&endpoints);
                 }
@@ -71,6 +91,19 @@ impl Listener {
             connection.advance(now, output);
             !connection.is_over()
         });
+    }
+
+    /// Drops the connections to dead addresses, with no word to the device.
+    pub(crate) fn forget(&mut self, is_dead: impl Fn(Ipv4Addr) -> bool, output: &mut Output) {
+        let dead = self.connections.extract_if(.., |endpoints, _| is_dead(*endpoints.dialled.ip()));
+        dead.for_each(|(_, connection)| connection.report_reset(output));
+    }
+
+    pub(crate) fn held_ports(&self) -> Vec<u16> {
+        let held = self.connections.iter().filter(|(_, connection)| connection.is_in_use());
+        BTreeSet::from_iter(held.map(|(endpoints, _)| endpoints.device.port()))
+            .into_iter()
+            .collect()
     }
 
     pub(crate) fn next_deadline(&self) -> Option<DeviceTime> {

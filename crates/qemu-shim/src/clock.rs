@@ -47,6 +47,12 @@ pub(crate) fn skip_to(time: u64) {
     unsafe { sys::timers_state.icount_bias += span as i64 };
 }
 
+/// All that has been skipped.
+pub(crate) fn skipped() -> u64 {
+    // SAFETY: as in `skip_to`.
+    unsafe { sys::timers_state.icount_bias as u64 }
+}
+
 /// When the next of the board's timers is due.
 pub(crate) fn next_timer(now: u64) -> u64 {
     let span = sys::qemu_clock_deadline_ns_all(sys::CLOCK_VIRTUAL, sys::ALL_TIMERS);

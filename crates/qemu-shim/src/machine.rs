@@ -11,9 +11,9 @@ use crate::{console, fault, host, semihosting, sys};
 const RESET_TIME: u64 = 50 * MILLISECOND;
 /// The most instructions between two turns of the loop.
 const LONGEST_SLICE: u64 = 1 << 16;
-/// The wall time between signs of life, which also find out that the emulator is gone.
-const HEARTBEAT: u64 = 20 * MILLISECOND;
-const TURNS_PER_LOOK_AT_THE_WALL: u32 = 16;
+/// After this much wall time the shim stops anyway, so that the emulator can watch for a hang.
+const LONGEST_RUN: u64 = 20 * MILLISECOND;
+const TURNS_PER_LOOK_AT_THE_WALL: u32 = 64;
 
 struct Machine {
     cpu: Cpu,
@@ -46,7 +46,7 @@ pub(crate) fn serve(cpu: Cpu) -> ! {
 pub(crate) fn halt(why: Report<'_>) -> ! {
     console::flush();
     host::report(why);
-    host::report(Report::Stopped { now: clock::now(), quiet_until: clock::NEVER, accepted: 0 });
+    report_stop(clock::NEVER, 0);
     host::flush();
     // The emulator may still want to look at memory.
     host::serve(|request| {
@@ -58,6 +58,11 @@ pub(crate) fn halt(why: Report<'_>) -> ! {
 
 pub(crate) fn crash(crash: Crash) -> ! {
     halt(Report::Crashed { crash })
+}
+
+fn report_stop(quiet_until: u64, accepted: u32) {
+    let (now, idled) = (clock::now(), clock::skipped());
+    host::report(Report::Stopped { now, quiet_until, accepted, idled });
 }
 
 fn report_memory(cpu: Cpu, address: u32, length: u32) {
@@ -90,11 +95,8 @@ impl Machine {
                 }
                 console::flush();
                 let now = clock::now();
-                host::report(Report::Stopped {
-                    now,
-                    quiet_until: self.idle_until(now).map_or(now, |end| end.min(deadline(now))),
-                    accepted: core::mem::take(&mut self.accepted),
-                });
+                let quiet_until = self.idle_until(now).map_or(now, |end| end.min(deadline(now)));
+                report_stop(quiet_until, core::mem::take(&mut self.accepted));
             }
         }
     }
@@ -116,13 +118,8 @@ impl Machine {
 
     /// Returns at `until`, or as soon as the emulator has to hear of something.
     fn run(&mut self, until: u64) {
-        let mut last_heartbeat = clock::wall();
-        for turn in (0..TURNS_PER_LOOK_AT_THE_WALL).cycle() {
-            if turn == 0 && clock::wall() > last_heartbeat + HEARTBEAT {
-                host::report(Report::Alive {});
-                host::flush();
-                last_heartbeat = clock::wall();
-            }
+        let started = clock::wall();
+        for turn in (1..=TURNS_PER_LOOK_AT_THE_WALL).cycle() {
             if clock::run_timers() {
                 self.disturb();
             }
@@ -134,7 +131,9 @@ impl Machine {
                 fault::crash_if_handling(Ending::NeverReturned);
             }
             let stop = until.min(console::due());
-            if now >= stop {
+            // A stop hands over the console, and the time of a line must not depend on the host.
+            let may_yield = turn == TURNS_PER_LOOK_AT_THE_WALL && console::due() == clock::NEVER;
+            if now >= stop || (may_yield && clock::wall() > started + LONGEST_RUN) {
                 return;
             }
             let end = stop.min(deadline(now));

@@ -59,7 +59,7 @@ messages! {
         3 => Skip { to: u64 },
         /// Offers a frame to the NIC. After a refusal, nothing is offered or run until the next stop.
         4 => Frame { bytes: &'a [u8] },
-        /// Answered, in the end, by [`Report::Stopped`].
+        /// Answered by [`Report::Stopped`], which may come before `until`.
         5 => Run { until: u64 },
     }
 }
@@ -67,16 +67,15 @@ messages! {
 messages! {
     /// From the shim to the emulator.
     Report {
-        /// The clock still moves.
-        0 => Alive {},
-        1 => Memory { bytes: &'a [u8] },
-        2 => Frame { bytes: &'a [u8] },
-        3 => Console { bytes: &'a [u8] },
-        4 => Rebooted {},
-        5 => Exited { status: i32 },
-        6 => Crashed { crash: Crash },
+        0 => Memory { bytes: &'a [u8] },
+        1 => Frame { bytes: &'a [u8] },
+        2 => Console { bytes: &'a [u8] },
+        3 => Rebooted {},
+        4 => Exited { status: i32 },
+        5 => Crashed { crash: Crash },
         /// The NIC took `accepted` frames. Left alone, nothing happens before `quiet_until`.
-        7 => Stopped { now: u64, quiet_until: u64, accepted: u32 },
+        /// Of all the time since power-on, `idled` was skipped.
+        6 => Stopped { now: u64, quiet_until: u64, accepted: u32, idled: u64 },
     }
 }
 

@@ -8,14 +8,19 @@ use grabli_lan::{Config, Lan};
 use grabli_link::{Action, ConnectionId, DeviceTime, Event};
 use smoltcp::iface::{self, Interface, SocketHandle, SocketSet};
 use smoltcp::phy::{self, DeviceCapabilities};
-use smoltcp::socket::tcp;
+use smoltcp::socket::{dns, tcp};
 use smoltcp::time::Instant;
-use smoltcp::wire::{EthernetAddress, IpCidr};
+use smoltcp::wire::{DnsQueryType, EthernetAddress, IpAddress, IpCidr};
 
 pub(crate) const MAC: EthernetAddress = EthernetAddress([2, 0, 0, 0, 0, 1]);
 pub(crate) const ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 168, 77, 5);
 pub(crate) const SERVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(198, 51, 100, 7), 8080);
 pub(crate) const EPOCH_SECONDS: u64 = 1_800_000_000;
+pub(crate) const MINUTE: Duration = Duration::from_secs(60);
+
+pub(crate) fn pattern(length: usize) -> Vec<u8> {
+    (0..length).map(|index| (index % 251) as u8).collect()
+}
 
 pub(crate) struct Card {
     incoming: VecDeque<Vec<u8>>,
@@ -146,6 +151,17 @@ impl Client {
     pub(crate) fn act(&mut self, connection: ConnectionId, action: Action) {
         self.lan.act(self.now, connection, action);
         self.settle();
+    }
+
+    pub(crate) fn resolve(&mut self, name: &str) -> Ipv4Addr {
+        let mut socket = dns::Socket::new(&[(*SERVER.ip()).into()], vec![]);
+        let query = socket.start_query(self.interface.context(), name, DnsQueryType::A).unwrap();
+        let handle = self.sockets.add(socket);
+        self.settle();
+        let addresses = self.sockets.get_mut::<dns::Socket>(handle).get_query_result(query);
+        self.sockets.remove(handle);
+        let [IpAddress::Ipv4(address)] = addresses.unwrap()[..] else { panic!("not one address") };
+        address
     }
 
     pub(crate) fn dial(&mut self, server: SocketAddrV4, port: u16, window: usize) -> SocketHandle {

@@ -1,4 +1,5 @@
 mod client;
+mod faults;
 mod garbage;
 mod memory;
 mod services;

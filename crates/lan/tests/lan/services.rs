@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use grabli_lan::{LEASED_ADDRESS, Lan, ROUTER_ADDRESS, SERVER_ADDRESS, answer_dns};
 use grabli_link::{DeviceTime, Event};
-use smoltcp::socket::{dhcpv4, dns, icmp, udp};
-use smoltcp::wire::{DhcpMessageType, DhcpPacket, DhcpRepr, DnsQueryType, IpAddress, Ipv4Cidr};
+use smoltcp::socket::{dhcpv4, icmp, udp};
+use smoltcp::wire::{DhcpMessageType, DhcpPacket, DhcpRepr, Ipv4Cidr};
 
 use crate::client::{ADDRESS, Client, EPOCH_SECONDS, MAC, new_lan};
 
@@ -95,13 +95,8 @@ fn arp_never_claims_the_devices_own_address() {
 #[test]
 fn any_server_resolves_any_name() {
     let mut client = Client::new();
-    let mut socket = dns::Socket::new(&[ELSEWHERE.into()], vec![]);
-    let name = "Ingest.example.com";
-    let query = socket.start_query(client.interface.context(), name, DnsQueryType::A).unwrap();
-    let handle = client.sockets.add(socket);
+    assert_eq!(client.resolve("Ingest.example.com"), SERVER_ADDRESS);
     assert_eq!(client.events(), [Event::LookedUp { name: "ingest.example.com".into() }]);
-    let addresses = client.sockets.get_mut::<dns::Socket>(handle).get_query_result(query);
-    assert_eq!(addresses.unwrap(), [IpAddress::from(SERVER_ADDRESS)]);
 }
 
 #[test]

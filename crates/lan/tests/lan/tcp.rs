@@ -1,19 +1,12 @@
 use std::cell::RefCell;
 use std::net::SocketAddrV4;
 use std::rc::Rc;
-use std::time::Duration;
 
 use grabli_lan::CONNECTION_LIMIT;
 use grabli_link::{Action, Event};
 use smoltcp::socket::tcp::State;
 
-use crate::client::{Client, SERVER, new_lan};
-
-const MINUTE: Duration = Duration::from_secs(60);
-
-fn pattern(length: usize) -> Vec<u8> {
-    (0..length).map(|index| (index % 251) as u8).collect()
-}
+use crate::client::{Client, MINUTE, SERVER, new_lan, pattern};
 
 #[test]
 fn an_exchange_takes_no_time_and_leaves_no_deadline() {
