@@ -21,6 +21,7 @@ const SEND: Setting = (1, 21);
 const TCP_INFO: Setting = (6, 11);
 const TCP_USER_TIMEOUT: Setting = (6, 18);
 
+const STDERR: c_int = 2;
 const AF_INET: u16 = 2;
 const AF_INET6: u16 = 10;
 const TCP_SYN_SENT: u8 = 2;
@@ -101,8 +102,9 @@ fn transfer<R: From<i8> + PartialEq>(fd: c_int, direction: Setting, call: impl F
             result
         }),
     };
-    // An exchange takes no device time, so a loop of them is busy-waiting too.
-    if direction == SEND || failed_with(&result, EAGAIN) {
+    // An exchange takes no device time, so a loop of them is busy-waiting too. A loop that only
+    // prints is left to the wall guard.
+    if (direction == SEND && fd > STDERR) || failed_with(&result, EAGAIN) {
         wait::spin(CHEAP);
     }
     result

@@ -27,7 +27,7 @@ pub(crate) struct Timeout(pub(crate) *const Timespec);
 
 impl Timeout {
     pub(crate) fn has_expired(self) -> bool {
-        // SAFETY: it points to a static or into the shared memory.
+        // SAFETY: it points to its maker's stack or into the shared memory.
         unsafe { self.0.read_volatile().seconds == 0 }
     }
 
@@ -62,12 +62,12 @@ pub(crate) fn interruptible<R: From<i8> + PartialEq>(
 }
 
 pub(crate) fn until<R>(deadline: u64, call: impl FnOnce(Timeout) -> R) -> R {
-    static EXPIRED: Timespec = Timespec { seconds: 0, fraction: 0 };
     if deadline > now() {
-        return post(deadline.max(after(TIMER_SLACK)), false, call);
+        return post(deadline.max(after(TIMER_SLACK)), FAR, false, call);
     }
     spin(CHEAP);
-    call(Timeout(&EXPIRED))
+    // Even with no time left the kernel may sleep a moment, which must not pass for rest.
+    post(deadline.max(1), 0, false, call)
 }
 
 /// Notes a sign of busy-waiting. After enough of them the thread naps, which lets time move.
@@ -78,25 +78,26 @@ pub(crate) fn spin(weight: u32) {
     }
     shared.spins.store(0, Relaxed);
     let errno = c::errno();
-    post(after(shared.nap.load(Relaxed)), true, |timeout| {
+    post(after(shared.nap.load(Relaxed)), FAR, true, |timeout| {
         // SAFETY: the timeout is valid. Unlike glibc's `nanosleep`, this cannot be cancelled.
         unsafe { c::real_syscall(sys::NANOSLEEP, [timeout.0 as c_long, 0, 0, 0, 0, 0]) }
     });
     c::set_errno(errno);
 }
 
-fn post<R>(deadline: u64, is_nap: bool, call: impl FnOnce(Timeout) -> R) -> R {
-    static NEVER: Timespec = Timespec { seconds: FAR, fraction: 0 };
+fn post<R>(deadline: u64, seconds: i64, is_nap: bool, call: impl FnOnce(Timeout) -> R) -> R {
     let (shared, thread) = (shared(), c::gettid());
     let own = shared.waits.taken().find(|row| row.owner() == thread);
     let Some(row) = own.or_else(|| shared.waits.claim(thread)) else {
         report(Gap::TableFull);
-        return call(Timeout(&NEVER));
+        return call(Timeout(&Timespec { seconds, fraction: 0 }));
     };
-    admit_wake_signal();
+    if seconds != 0 {
+        admit_wake_signal();
+    }
 
     // A signal handler may be waiting within another wait.
-    let outer_timeout = row.data.timeout[0].swap(FAR, SeqCst);
+    let outer_timeout = row.data.timeout[0].swap(seconds, SeqCst);
     let outer_is_nap = row.data.is_nap.swap(is_nap, SeqCst);
     let outer_deadline = row.deadline.swap(deadline, SeqCst);
     let result = call(Timeout(row.data.timeout.as_ptr().cast()));

@@ -7,11 +7,11 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
-use rustix::process::Pid;
 use rustix::thread::futex;
 
 use crate::census::Census;
 use crate::layout::{Row, Shared, TIMER_SLACK, Timer, TimerKind, WAKE_SIGNAL, Wait};
+use crate::tasks;
 
 /// `siginfo_t`, as a timer fills it.
 #[repr(C)]
@@ -31,6 +31,12 @@ pub(crate) fn waits(shared: &Shared) -> impl Iterator<Item = (&Row<Wait>, u64)> 
     pending.filter_map(|row| Some((row, row.deadline()?)))
 }
 
+/// Whether the thread is still in a wait that has no time left.
+pub(crate) fn has_expired(shared: &Shared, thread: i32) -> bool {
+    let row = shared.waits.taken().find(|row| row.owner() == thread && row.deadline().is_some());
+    row.is_some_and(|row| row.data.timeout[0].load(SeqCst) == 0)
+}
+
 pub(crate) fn next(shared: &Shared) -> Option<u64> {
     let timers = shared.timers.taken().filter_map(Row::deadline);
     waits(shared).map(|(_, deadline)| deadline).chain(timers).min()
@@ -46,7 +52,8 @@ pub(crate) fn sweep(shared: &Shared, census: &Census) {
 }
 
 /// Whatever is due is chosen before any thread is woken, since that thread will post again.
-pub(crate) fn fire(shared: &Shared, census: &Census, now: u64) {
+pub(crate) fn fire(shared: &Shared, census: &Census) {
+    let now = shared.now.load(SeqCst);
     let timers = shared.timers.taken().filter_map(|row| Some((row, row.deadline()?)));
     let timers: Vec<_> = timers
         .filter(|&(row, deadline)| deadline <= now && is_reachable(row, census))
@@ -126,15 +133,10 @@ fn signal(process: c_int, thread: c_int, signal: c_int, value: u64) {
 
 /// Looks where the timer was set, and then wherever `dup` or `fork` may have taken it.
 fn open_pipe(row: &Row<Timer>, census: &Census) -> Option<File> {
-    let descriptors = |process: Pid| {
-        let entries = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path())
-    };
     let first = PathBuf::from(format!("/proc/{}/fd/{}", row.owner(), row.data.target.load(SeqCst)));
     let inode = row.data.value.load(SeqCst);
-    let path =
-        [first].into_iter().chain(census.processes().flat_map(descriptors)).find(|path| {
-            fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo() && it.ino() == inode)
-        })?;
+    let path = [first].into_iter().chain(census.processes().flat_map(tasks::descriptors)).find(
+        |path| fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo() && it.ino() == inode),
+    )?;
     File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path).ok()
 }

@@ -13,6 +13,8 @@ use rustix::net::{SendFlags, sockopt};
 use crate::peer::{Ends, Peer};
 
 const READ_SIZE: usize = 16 * 1024;
+/// Nothing hastens the ACK of unread bytes, and a device with this few outstanding cannot miss it.
+const ROOM_TO_SPARE: u32 = 2048;
 
 pub(crate) struct Connection {
     stream: TcpStream,
@@ -179,7 +181,7 @@ impl Connection {
         let held_back = peer.unread > 0 && self.at_risk_from_reset()? > 0;
         let all_taken = match self.reading {
             true => peer.unacknowledged == 0 && peer.acknowledged <= self.read,
-            false => !peer.is_sending,
+            false => !peer.is_sending || peer.unacknowledged < ROOM_TO_SPARE,
         };
         if !all_taken {
             self.acknowledge()?;

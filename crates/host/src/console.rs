@@ -3,19 +3,26 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use grabli_link::Event;
+use grabli_link::{DeviceTime, Event};
 use rustix::io::Errno;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
 
 const READ_SIZE: usize = 4096;
 const READS_PER_TURN: usize = 8;
+/// A console may print this much at once, and from then on as fast as a UART at 115,200 baud.
+const BURST: usize = 1 << 20;
+const BYTES_PER_SECOND: f64 = 11_520.0;
+/// What a line costs beyond its text, so that empty ones are bounded too.
+const LINE_COST: usize = 16;
+const FLOOD_NOTICE: &str = "[grabli: the console is flooded, so lines are being dropped]";
 
 pub(crate) struct Console {
     master: OwnedFd,
     /// Kept open, so that the master never reports a hang-up.
     terminal: OwnedFd,
     lines: Lines,
+    refilled: DeviceTime,
 }
 
 impl Console {
@@ -28,12 +35,22 @@ impl Console {
         settings.make_raw();
         termios::tcsetattr(&terminal, OptionalActions::Now, &settings)?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        Ok(Self { master, terminal, lines: Lines::default() })
+        Ok(Self { master, terminal, lines: Lines::default(), refilled: DeviceTime::START })
     }
 
     /// The end that programs write to.
     pub(crate) fn terminal(&self) -> io::Result<OwnedFd> {
         self.terminal.try_clone()
+    }
+
+    /// Lets it print more, for the device time that has passed.
+    pub(crate) fn refill(&mut self, now: DeviceTime) {
+        let earned = ((now - self.refilled).as_secs_f64() * BYTES_PER_SECOND) as usize;
+        if earned > 0 {
+            self.refilled = now;
+            self.lines.spent = self.lines.spent.saturating_sub(earned);
+            self.lines.flooded &= self.lines.spent > 0;
+        }
     }
 
     /// Takes a bounded amount of output, and says whether there was any.
@@ -71,6 +88,8 @@ impl AsFd for Console {
 #[derive(Default)]
 struct Lines {
     partial: Vec<u8>,
+    spent: usize,
+    flooded: bool,
 }
 
 impl Lines {
@@ -91,6 +110,14 @@ impl Lines {
     }
 
     fn emit(&mut self, events: &mut Vec<Event>) {
+        if self.spent >= BURST {
+            self.partial.clear();
+            if !std::mem::replace(&mut self.flooded, true) {
+                events.push(Event::Console { line: FLOOD_NOTICE.into() });
+            }
+            return;
+        }
+        self.spent += self.partial.len() + LINE_COST;
         let mut line = String::from_utf8_lossy(&self.partial).trim_end_matches('\r').to_owned();
         while line.len() > Event::CONSOLE_LINE_LIMIT {
             line.pop();

@@ -46,7 +46,7 @@ impl HostDevice {
             Err(reason) => (None, Some(reason)),
         };
         if let Some(equipment) = &equipment {
-            command.env("LD_PRELOAD", equipment.preload_after(program.variable("LD_PRELOAD")));
+            equipment.load_into(&mut command, program);
         }
         let sockets = Sockets::new(ports);
         let console = Console::open()?;
@@ -132,6 +132,7 @@ impl Body {
             if alarm > warp.now() {
                 return Ok(None);
             }
+            warp.wake_what_is_due();
         }
         warp.advance(until);
         Ok(None)
@@ -155,7 +156,7 @@ impl Body {
                 self.halt(halt, events)?;
             }
             let now = clock.now();
-            if let Some(shim) = &mut shim {
+            if let Some(shim) = shim.as_mut().filter(|_| !self.halted) {
                 shim.follow(now)?;
             }
             if events.len() > before || now >= until {

@@ -2,6 +2,7 @@
 //! or on the wall clock, and real boards. `docs/time-host.md` describes the method.
 
 mod alarms;
+mod audit;
 mod board;
 mod census;
 mod connection;
@@ -14,6 +15,7 @@ mod keeper;
 #[path = "../shim/layout.rs"]
 mod layout;
 mod memory;
+mod naps;
 mod peer;
 mod ports;
 mod program;
@@ -21,6 +23,7 @@ mod real;
 mod sockets;
 mod syscall;
 mod tasks;
+mod thread;
 mod warp;
 
 pub use board::{Board, BoardDevice};

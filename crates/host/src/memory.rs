@@ -1,6 +1,5 @@
 //! The shim, and the memory that it shares with the testbed: one file that has no name on any disk.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Deref;
@@ -35,14 +34,9 @@ impl Memory {
         Ok(Self { file, shared: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)? })
     }
 
-    /// `LD_PRELOAD`, with the shim last: libraries that wrap the same calls then end up in it.
-    pub(crate) fn preload_after(&self, others: Option<OsString>) -> OsString {
-        let mut list = others.unwrap_or_default();
-        if !list.is_empty() {
-            list.push(":");
-        }
-        list.push(format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()));
-        list
+    /// Free of the spaces and colons that `LD_PRELOAD` cannot hold, and of any `noexec` mount.
+    pub(crate) fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd())
     }
 }
 

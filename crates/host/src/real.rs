@@ -62,6 +62,7 @@ impl RealClock {
         sockets.turn(patience, &watched, &mut traffic)?;
         self.worst_lag = self.worst_lag.max(started.elapsed().saturating_sub(patience));
         // A device announces a reading before it sends it.
+        console.refill(self.now());
         console.read(events)?;
         events.append(&mut traffic);
         if self.sampled.elapsed() >= SAMPLE_INTERVAL {

@@ -6,6 +6,8 @@ pub(crate) enum Wait {
     Timed,
     /// glibc's resolver, the only user of a timed `poll` that the shim does not see.
     LookUp,
+    /// The file may not be read.
+    Hidden,
 }
 
 /// `None` for a thread that is running.

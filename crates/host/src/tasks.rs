@@ -1,6 +1,7 @@
 //! The threads of a process tree, as /proc shows them.
 
 use std::fs;
+use std::path::PathBuf;
 
 use rustix::process::Pid;
 
@@ -29,4 +30,10 @@ pub(crate) fn tree(root: Pid) -> Vec<(Pid, Pid)> {
         }
     }
     found
+}
+
+/// The link to each file that a process has open.
+pub(crate) fn descriptors(process: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
 }

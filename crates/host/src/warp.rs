@@ -1,33 +1,25 @@
 //! Device time for a host program: it stands still until the whole device is at rest, and then jumps
 //! to the next deadline.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
 use std::io;
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use grabli_link::{Boot, DeviceTime, Event};
 use rustix::process::Pid;
 
+use crate::audit::Audit;
 use crate::census::{self, Census};
 use crate::console::Console;
 use crate::flight::Flight;
 use crate::layout::Gap;
 use crate::memory::Memory;
+use crate::naps::Naps;
 use crate::sockets::Sockets;
-use crate::syscall::Wait;
-use crate::{Ports, alarms, executable};
-
-/// How many signs of busy-waiting earn a nap: at first, and once the device is known to do it.
-const FIRST_SPIN_LIMIT: u32 = 5000;
-const LATER_SPIN_LIMIT: u32 = 100;
-/// A nap is an eighth of the time that the busy-waiting has lasted, within these bounds.
-const SHORTEST_NAP: Duration = Duration::from_millis(1);
-const LONGEST_NAP: Duration = Duration::from_millis(100);
+use crate::{Ports, Program, alarms};
 
 /// A busy device is looked at after a quarter of the time that it has been busy, within these.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
@@ -50,9 +42,9 @@ pub(crate) struct Warp {
     /// Wall time spent waiting for the device since its clock last moved.
     stalled: Duration,
     wall_guard: Duration,
-    spinning_since: Option<DeviceTime>,
+    naps: Naps,
     outlasted_timer: Option<&'static str>,
-    obstacles: HashMap<PathBuf, Option<&'static str>>,
+    audit: Audit,
 }
 
 pub(crate) enum Outcome {
@@ -74,16 +66,25 @@ impl Equipment {
         let memory = Memory::create().map_err(|error| format!("memfd_create failed: {error}"))?;
         let calendar = (boot.epoch + boot.at.since_start()).duration_since(UNIX_EPOCH);
         memory.calendar.store(nanos(calendar.unwrap_or_default()).cast_signed(), SeqCst);
-        memory.spin_limit.store(FIRST_SPIN_LIMIT, SeqCst);
-        memory.nap.store(nanos(SHORTEST_NAP), SeqCst);
+        Naps::default().adjust(&memory, 0);
         for (slot, address) in memory.ports.iter().zip(ports.addresses()) {
             slot.store(address.port(), SeqCst);
         }
         Ok(Self { memory, flight })
     }
 
-    pub(crate) fn preload_after(&self, others: Option<OsString>) -> OsString {
-        self.memory.preload_after(others)
+    pub(crate) fn load_into(&self, command: &mut Command, program: &Program) {
+        let joined = |first: Option<OsString>, second: &str| {
+            let mut list = first.unwrap_or_default();
+            list.push(if list.is_empty() { "" } else { ":" });
+            list.push(second);
+            list
+        };
+        // Last, so that the user's own wrappers of the same calls end up in the shim.
+        command.env("LD_PRELOAD", joined(program.variable("LD_PRELOAD"), &self.memory.path()));
+        // AddressSanitizer refuses to start behind a preloaded library, though it works there.
+        let options = joined(program.variable("ASAN_OPTIONS"), "verify_asan_link_order=0");
+        command.env("ASAN_OPTIONS", options);
     }
 }
 
@@ -97,9 +98,9 @@ impl Warp {
             now: boot.at,
             stalled: Duration::ZERO,
             wall_guard: boot.wall_guard,
-            spinning_since: None,
+            naps: Naps::default(),
             outlasted_timer: None,
-            obstacles: HashMap::new(),
+            audit: Audit::default(),
         }
     }
 
@@ -115,13 +116,14 @@ impl Warp {
         events: &mut Vec<Event>,
     ) -> io::Result<Outcome> {
         let (started, before) = (Instant::now(), events.len());
+        console.refill(self.now);
         let mut traffic = Vec::new();
         let (mut pause, mut asleep) = (Duration::ZERO, false);
         let outcome = loop {
             sockets.turn(pause, &[console.as_fd()], &mut traffic)?;
             self.flight.note_endings(sockets);
             let printed = console.read(events)?;
-            if asleep && let Some(reason) = self.find_wall_clock_user() {
+            if asleep && let Some(reason) = self.audit.find(&mut self.census, &self.memory) {
                 break Outcome::Unwarpable(reason);
             } else if asleep && !printed && self.is_at_rest(sockets)? {
                 break Outcome::AtRest;
@@ -130,7 +132,7 @@ impl Warp {
             } else if events.len() - before + traffic.len() >= EVENTS_PER_CALL {
                 break Outcome::Flooding;
             }
-            let was_asleep = std::mem::replace(&mut asleep, self.census.take()?);
+            let was_asleep = std::mem::replace(&mut asleep, self.census.take(&self.memory)?);
             pause = match asleep && !was_asleep {
                 true => Duration::ZERO,
                 false => (started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
@@ -156,28 +158,6 @@ impl Warp {
         }
     }
 
-    /// Looks at the threads that have fallen asleep without telling the shim.
-    fn find_wall_clock_user(&mut self) -> Option<String> {
-        let mut suspects = Vec::new();
-        for thread in self.census.threads_mut() {
-            let posted = |id| {
-                self.memory.waits.taken().any(|it| it.owner() == id && it.deadline().is_some())
-            };
-            if let Some(wait) = thread.new_wait.take().filter(|_| !posted(thread.id.as_raw_pid())) {
-                suspects.push((thread.id, wait));
-            }
-        }
-        suspects.into_iter().find_map(|(id, wait)| {
-            let link = PathBuf::from(format!("/proc/{id}/exe"));
-            let path = fs::read_link(&link).ok()?;
-            let obstacle = self.obstacles.entry(path.clone());
-            let obstacle = *obstacle.or_insert_with(|| executable::obstacle(&link));
-            let bypasses = wait == Wait::Timed && self.census.still_holds();
-            let obstacle = obstacle.or(bypasses.then_some("waits without the C library"))?;
-            Some(format!("{} {obstacle}", path.display()))
-        })
-    }
-
     /// The next deadline, which is never in the past.
     pub(crate) fn next_alarm(&self) -> DeviceTime {
         alarms::sweep(&self.memory, &self.census);
@@ -185,48 +165,37 @@ impl Warp {
         uptime.map_or(DeviceTime::NEVER, |uptime| self.now.max(self.boot + uptime))
     }
 
-    /// Moves the clock, and wakes whatever is due.
+    /// Moves the clock, unless that would be backwards.
     pub(crate) fn advance(&mut self, to: DeviceTime) {
-        if to > self.now {
-            self.adjust_naps(to);
-            (self.now, self.stalled) = (to, Duration::ZERO);
-            let millis = self.memory.user_timeout.load(SeqCst);
-            let user_timeout = (millis > 0).then(|| Duration::from_millis(millis.into()));
-            self.outlasted_timer =
-                self.outlasted_timer.or_else(|| self.flight.outlasted_timer(to, user_timeout));
+        if to <= self.now {
+            return;
         }
-        let uptime = nanos(self.now - self.boot);
-        self.memory.now.store(uptime, SeqCst);
-        alarms::fire(&self.memory, &self.census, uptime);
+        (self.now, self.stalled) = (to, Duration::ZERO);
+        self.naps.adjust(&self.memory, nanos(to - self.boot));
+        self.memory.now.store(nanos(to - self.boot), SeqCst);
+        let millis = self.memory.user_timeout.load(SeqCst);
+        let user_timeout = (millis > 0).then(|| Duration::from_millis(millis.into()));
+        self.outlasted_timer =
+            self.outlasted_timer.or_else(|| self.flight.outlasted_timer(to, user_timeout));
+    }
+
+    pub(crate) fn wake_what_is_due(&self) {
+        alarms::fire(&self.memory, &self.census);
     }
 
     /// Keeps the shim's clock with the wall clock, for a device that is no longer brought to rest.
     pub(crate) fn follow(&mut self, now: DeviceTime) -> io::Result<()> {
-        if self.next_alarm() <= now {
-            self.census.enrol()?;
-        }
         self.advance(now);
+        if self.next_alarm() == now {
+            self.census.enrol()?;
+            self.wake_what_is_due();
+        }
         Ok(())
-    }
-
-    fn adjust_naps(&mut self, to: DeviceTime) {
-        let napping = alarms::waits(&self.memory).any(|(row, _)| row.data.is_nap.load(SeqCst));
-        self.spinning_since = napping.then(|| self.spinning_since.unwrap_or(self.now));
-        let spun = to - self.spinning_since.unwrap_or(to);
-        let limit = if napping { LATER_SPIN_LIMIT } else { FIRST_SPIN_LIMIT };
-        self.memory.nap.store(nanos((spun / 8).clamp(SHORTEST_NAP, LONGEST_NAP)), SeqCst);
-        self.memory.spin_limit.store(limit, SeqCst);
-        self.memory.spins.store(0, SeqCst);
     }
 
     /// A thread that busy-waits would see the testbed's action at once.
     pub(crate) fn shorten_naps(&self) {
-        let soon = nanos(self.now - self.boot + SHORTEST_NAP);
-        for (row, deadline) in alarms::waits(&self.memory) {
-            if row.data.is_nap.load(SeqCst) {
-                let _ = row.deadline.compare_exchange(deadline, deadline.min(soon), SeqCst, SeqCst);
-            }
-        }
+        Naps::shorten(&self.memory);
     }
 
     /// What the device has relied on that did not follow the clock.

@@ -1,9 +1,12 @@
 //! A booted program, and what it has done.
 
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use grabli_host::{HostDevice, Ports, Program};
 use grabli_link::{Action, Boot, Clock, ConnectionId, Device, DeviceTime, Event, Halt};
+use tempfile::TempDir;
 
 pub(crate) const EPOCH_SECONDS: u64 = 1_900_000_000;
 pub(crate) const OK: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
@@ -24,6 +27,22 @@ pub(crate) fn boot() -> Boot {
     Boot { clock: Clock::Warp, at: DeviceTime::START, epoch, instance: 0, seed: 0, wall_guard }
 }
 
+/// A C program from `programs/`, in a folder with an awkward name.
+pub(crate) struct Compiled {
+    _folder: TempDir,
+    pub(crate) path: String,
+}
+
+pub(crate) fn compile(name: &str, flags: &[&str]) -> Compiled {
+    let folder = TempDir::with_prefix("my цех: ").unwrap();
+    let path = format!("{}/{name}", folder.path().display());
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/programs/{name}.c"));
+    let mut cc = Command::new("cc");
+    cc.args(["-Wall", "-Werror", "-pthread", "-o", &path]).arg(source).args(flags);
+    assert!(cc.status().unwrap().success());
+    Compiled { _folder: folder, path }
+}
+
 impl Bench {
     /// The program finds the testbed's port in `PORT`.
     pub(crate) fn start(argv: &[&str], boot: &Boot) -> Self {
@@ -42,7 +61,7 @@ impl Bench {
     pub(crate) fn python(script: &str) -> Self {
         let prelude = "import os, socket, threading, time\n\
             def dial(): return socket.create_connection(('127.0.0.1', int(os.environ['PORT'])))\n";
-        Self::start(&["python3", "-S", "-c", &format!("{prelude}{script}")], &boot())
+        Self::start(&["/usr/bin/python3", "-S", "-c", &format!("{prelude}{script}")], &boot())
     }
 
     /// Runs until `until` or a halt. `serve` answers each event.

@@ -2,4 +2,8 @@
 
 mod bench;
 mod clients;
+mod conduct;
 mod connections;
+mod processes;
+mod timers;
+mod wall_clock;
