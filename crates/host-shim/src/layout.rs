@@ -30,6 +30,8 @@ pub(crate) struct Shared {
     pub(crate) handshakes: AtomicU32,
     /// Whether any socket has been given a timeout, so that reads and writes must look for one.
     pub(crate) socket_timeouts: AtomicBool,
+    /// Whether any socket has been given to stdio, whose reads and writes the shim does not see.
+    pub(crate) socket_streams: AtomicBool,
     /// The last `TCP_USER_TIMEOUT` that was set, in milliseconds, or zero.
     pub(crate) user_timeout: AtomicU32,
     /// A set of [`Gap`]s.

@@ -88,6 +88,14 @@ unsafe extern "C" fn getsockopt(
     status
 }
 
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fdopen(fd: c_int, mode: Opaque) -> Opaque {
+    if get::<Timeval>(fd, RECEIVE).is_some() {
+        shared().socket_streams.store(true, SeqCst);
+    }
+    next!(fdopen(fd, mode) -> Opaque)
+}
+
 /// Makes a call that the socket's timeout in one direction would end with `EAGAIN`.
 fn transfer<R: From<i8> + PartialEq>(fd: c_int, direction: Setting, call: impl FnOnce() -> R) -> R {
     let failed_with = |result: &R, error| *result == R::from(-1) && c::errno() == error;

@@ -36,3 +36,23 @@ pub(crate) fn parse(line: &str) -> Option<Wait> {
     };
     Some(if timed { Wait::Timed } else { Wait::Untimed })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_timed_by_the_argument_that_its_call_takes_for_that() {
+        let futex =
+            |timeout| format!("{} 0x7ffc 0x80 0x0 {timeout} 0x1 0x1 0x7f 0x7f\n", libc::SYS_futex);
+        let epoll = |millis| {
+            format!("{} 0x3 0x7ffc 0x1 {millis} 0x0 0x8 0x7f 0x7f\n", libc::SYS_epoll_pwait)
+        };
+        assert_eq!(parse(&futex("0x7f8d")), Some(Wait::Timed));
+        assert_eq!(parse(&futex("0x0")), Some(Wait::Untimed));
+        assert_eq!(parse(&epoll("0x3e8")), Some(Wait::Timed));
+        assert_eq!(parse(&epoll("0xffffffff")), Some(Wait::Untimed));
+        assert_eq!(parse("-1 0x0 0x0\n"), Some(Wait::Untimed));
+        assert_eq!(parse("running\n"), None);
+    }
+}

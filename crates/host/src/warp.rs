@@ -200,13 +200,15 @@ impl Warp {
 
     /// What the device has relied on that did not follow the clock.
     pub(crate) fn exception(&self) -> Option<&'static str> {
-        let gaps = [
-            (Gap::OutsideHost, "a connection to a host outside the testbed"),
-            (Gap::TableFull, "more timers or threads than the testbed can follow"),
+        let has = |gap: Gap| self.memory.gaps.load(SeqCst) & gap as u32 != 0;
+        let streams = [&self.memory.socket_streams, &self.memory.socket_timeouts];
+        let exceptions = [
+            (has(Gap::OutsideHost), "a connection to a host outside the testbed"),
+            (has(Gap::TableFull), "more timers or threads than the testbed can follow"),
+            (streams.iter().all(|it| it.load(SeqCst)), "a socket timeout under stdio"),
         ];
-        let seen =
-            gaps.into_iter().find(|&(gap, _)| self.memory.gaps.load(SeqCst) & gap as u32 != 0);
-        seen.map(|(_, name)| name).or(self.outlasted_timer)
+        let first = exceptions.into_iter().find_map(|(seen, name)| seen.then_some(name));
+        first.or(self.outlasted_timer)
     }
 }
 

@@ -118,3 +118,20 @@ while True: s.send(b'ping'); s.recv(99); time.sleep(10)"
         assert_eq!(bench.device.timekeeping(), Timekeeping::WarpedExcept(name.into()));
     }
 }
+
+#[test]
+fn a_socket_timeout_that_stdio_hides_is_named() {
+    let mut bench = Bench::python(
+        "
+import ctypes, struct
+s = dial()
+s.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack('ll', 5, 0))
+time.sleep(10)
+ctypes.CDLL(None).fdopen(s.fileno(), b'r')",
+    );
+    bench.run(seconds(9));
+    assert_eq!(bench.device.timekeeping(), Timekeeping::Warped);
+    bench.run(seconds(10));
+    let named = Timekeeping::WarpedExcept("a socket timeout under stdio".into());
+    assert_eq!(bench.device.timekeeping(), named);
+}

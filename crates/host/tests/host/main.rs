@@ -1,6 +1,7 @@
 //! Real programs on device time, against a server that the tests play.
 
 mod bench;
+mod booting;
 mod clients;
 mod conduct;
 mod connections;
