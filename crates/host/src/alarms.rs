@@ -51,30 +51,27 @@ pub(crate) fn sweep(shared: &Shared, census: &Census) {
     own.filter(|row| has_ended(row.owner())).for_each(Row::release);
 }
 
-/// Whatever is due is chosen before any thread is woken, since that thread will post again.
-pub(crate) fn fire(shared: &Shared, census: &Census) {
+/// Fires one timer or ends one wait, if any is due. Taking them singly, oldest thread first, keeps
+/// threads that are due in the same instant from racing.
+pub(crate) fn fire_one(shared: &Shared, census: &Census) -> bool {
     let now = shared.now.load(SeqCst);
     let timers = shared.timers.taken().filter_map(|row| Some((row, row.deadline()?)));
-    let timers: Vec<_> = timers
-        .filter(|&(row, deadline)| deadline <= now && is_reachable(row, census))
-        .map(|(row, deadline)| (row, rearm(row, deadline, now)))
-        .collect();
+    let timers = timers.filter(|&(row, deadline)| deadline <= now && is_reachable(row, census));
+    if let Some((row, deadline)) = timers.min_by_key(|&(_, deadline)| deadline) {
+        notify(row, rearm(row, deadline, now), census);
+        return true;
+    }
     let due = waits(shared).filter(|&(_, deadline)| deadline <= now);
-    let threads: Vec<_> = due
-        .filter_map(|(row, _)| {
-            let thread = census.thread(row.owner())?;
-            row.data.timeout[0].store(0, SeqCst);
-            Some(thread)
-        })
-        .collect();
-    for thread in threads {
-        let (process, id) = (thread.process.as_raw_pid(), thread.id.as_raw_pid());
-        // SAFETY: it takes no pointers.
-        unsafe { libc::syscall(libc::SYS_tgkill, process, id, WAKE_SIGNAL) };
-    }
-    for (row, expiries) in timers {
-        notify(row, expiries, census);
-    }
+    let due = due.filter_map(|(row, deadline)| Some((row, deadline, census.thread(row.owner())?)));
+    let Some((row, _, thread)) = due.min_by_key(|&(row, deadline, _)| (deadline, row.owner()))
+    else {
+        return false;
+    };
+    row.data.timeout[0].store(0, SeqCst);
+    let (process, id) = (thread.process.as_raw_pid(), thread.id.as_raw_pid());
+    // SAFETY: it takes no pointers.
+    unsafe { libc::syscall(libc::SYS_tgkill, process, id, WAKE_SIGNAL) };
+    true
 }
 
 fn is_reachable(row: &Row<Timer>, census: &Census) -> bool {

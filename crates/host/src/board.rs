@@ -53,7 +53,7 @@ impl BoardDevice {
             helper.await_success(boot.wall_guard)?;
         }
         let console = Helper::start("console", board.console.as_deref(), board)?;
-        Ok(Self { reset, console, sockets, clock: RealClock::start(boot.at, None) })
+        Ok(Self { reset, console, sockets, clock: RealClock::start(boot.at, Instant::now(), None) })
     }
 }
 

@@ -1,6 +1,6 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use grabli_link::{
     Action, Boot, Clock, ConnectionId, Device, DeviceTime, Error, Event, Halt, Timekeeping,
@@ -50,10 +50,11 @@ impl HostDevice {
         }
         let sockets = Sockets::new(ports);
         let console = Console::open()?;
+        let booted = Instant::now();
         let keeper =
             Keeper::spawn(command, &console).map_err(|error| cannot_start(program, error))?;
         let warp = equipment.map(|equipment| Warp::start(equipment, keeper.pid(), boot));
-        let real = warp.is_none().then(|| RealClock::start(boot.at, Some(keeper.pid())));
+        let real = warp.is_none().then(|| RealClock::start(boot.at, booted, Some(keeper.pid())));
         Ok(Self { body: Body { keeper, sockets, console, halted: false }, warp, real, unwarpable })
     }
 }
@@ -76,7 +77,8 @@ impl Device for HostDevice {
             self.unwarpable = self.body.run_warped(warp, until, events)?;
             now = warp.now();
             let root = Some(self.body.keeper.pid());
-            self.real = self.unwarpable.is_some().then(|| RealClock::start(now, root));
+            self.real =
+                self.unwarpable.is_some().then(|| RealClock::start(now, Instant::now(), root));
         }
         if let Some(real) = self.real.as_mut().filter(|_| events.len() == before) {
             now = self.body.run_real(real, self.warp.as_mut(), until, events)?;
@@ -132,7 +134,7 @@ impl Body {
             if alarm > warp.now() {
                 return Ok(None);
             }
-            warp.wake_what_is_due();
+            warp.wake_one();
         }
         warp.advance(until);
         Ok(None)

@@ -26,8 +26,7 @@ pub(crate) struct RealClock {
 }
 
 impl RealClock {
-    pub(crate) fn start(boot: DeviceTime, root: Option<Pid>) -> Self {
-        let booted = Instant::now();
+    pub(crate) fn start(boot: DeviceTime, booted: Instant, root: Option<Pid>) -> Self {
         Self {
             boot,
             booted,

@@ -26,6 +26,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 /// A device that floods is handed to the caller after this many events, though not at rest.
 const EVENTS_PER_CALL: usize = 256;
+const ALARMS_PER_TICK: usize = 256;
 
 /// What warp needs from the host, got before the program starts.
 pub(crate) struct Equipment {
@@ -179,8 +180,8 @@ impl Warp {
             self.outlasted_timer.or_else(|| self.flight.outlasted_timer(to, user_timeout));
     }
 
-    pub(crate) fn wake_what_is_due(&self) {
-        alarms::fire(&self.memory, &self.census);
+    pub(crate) fn wake_one(&self) -> bool {
+        alarms::fire_one(&self.memory, &self.census)
     }
 
     /// Keeps the shim's clock with the wall clock, for a device that is no longer brought to rest.
@@ -188,7 +189,8 @@ impl Warp {
         self.advance(now);
         if self.next_alarm() == now {
             self.census.enrol()?;
-            self.wake_what_is_due();
+            // Bounded, as a running device can arm timers in the past as fast as they are fired.
+            let _ = (0..ALARMS_PER_TICK).all(|_| self.wake_one());
         }
         Ok(())
     }

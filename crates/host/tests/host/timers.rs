@@ -62,3 +62,16 @@ fn run_stops_at_until_and_includes_what_is_due_then() {
         assert_eq!((bench.now, bench.console().len()), (seconds(until), lines));
     }
 }
+
+#[test]
+fn threads_that_are_due_together_do_not_race() {
+    let mut bench = Bench::python(
+        "
+def tick(name, work):
+    while True: time.sleep(1); os.urandom(work); os.write(1, name)
+for worker in (b'slow\\n', 1 << 20), (b'quick\\n', 1): threading.Thread(target=tick, args=worker).start()",
+    );
+    bench.run(seconds(20));
+    let turns = (1..=20).flat_map(|at| [format!("{at} slow"), format!("{at} quick")]);
+    assert_eq!(bench.console(), turns.collect::<Vec<_>>());
+}
