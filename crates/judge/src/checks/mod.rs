@@ -1,0 +1,46 @@
+mod balance;
+mod bodies;
+mod delivery;
+mod mqtt;
+mod pace;
+mod replies;
+mod restarts;
+mod secrets;
+
+pub(crate) use delivery::recovery_time;
+use grabli_scenario::Check;
+
+use crate::Case;
+use crate::verdict::Notes;
+
+pub(crate) fn run(check: Check, case: &Case<'_>, notes: &mut Notes) {
+    match check {
+        Check::NothingLost => delivery::nothing_lost(case, notes, delivery::Proof::Sent),
+        Check::BacklogKept => delivery::nothing_lost(case, notes, delivery::Proof::Produced),
+        Check::NothingDuplicated => delivery::nothing_duplicated(case, notes),
+        Check::Recovers => delivery::recovers(case, notes),
+        Check::WellFormed => bodies::well_formed(case, notes),
+        Check::NameIntact => bodies::name_intact(case, notes),
+        Check::NumbersIntact => bodies::numbers_intact(case, notes),
+        Check::Balanced => balance::balanced(case, notes),
+        Check::RetriesSpread => pace::retries_spread(case, notes),
+        Check::BacksOff(gap) => pace::backs_off(case, notes, gap),
+        Check::PollsWithin(budget) => pace::polls_within(case, notes, budget.0),
+        Check::Steady => pace::steady(case, notes),
+        Check::HonoursRetryAfter => replies::honours_retry_after(case, notes),
+        Check::DropsRejected(tries) => replies::drops_rejected(case, notes, tries.0),
+        Check::NoSilentLoss => replies::no_silent_loss(case, notes),
+        Check::SuccessUnderstood => replies::success_understood(case, notes),
+        Check::DownloadVerified => replies::download_verified(case, notes),
+        Check::CredentialsHidden => secrets::credentials_hidden(case, notes),
+        Check::CredentialStaysHome => secrets::credential_stays_home(case, notes),
+        Check::ImageClean => secrets::image_clean(case, notes),
+        Check::RefusesBadCertificate => secrets::refuses_bad_certificate(case, notes),
+        Check::KeepsAlive => mqtt::keeps_alive(case, notes),
+        Check::MqttConforms => mqtt::conforms(case, notes),
+        Check::HearsCommands => mqtt::hears_commands(case, notes),
+        Check::ActsOnce => mqtt::acts_once(case, notes),
+        Check::StaysConnected => mqtt::stays_connected(case, notes),
+        Check::NumberingContinues => restarts::numbering_continues(case, notes),
+    }
+}

@@ -1,0 +1,95 @@
+use grabli_history::Sensor;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::fault::verbs;
+use crate::values::{Count, Span};
+use crate::{Effect, Window};
+
+macro_rules! steps {
+    ({ $($plain:tt)* } faults: $($verb:ident)*) => {
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
+        #[serde(rename_all = "kebab-case", deny_unknown_fields)]
+        pub enum Step {
+            $($plain)*
+            $($verb(verbs::$verb),)*
+        }
+
+        impl Step {
+            pub fn fault(&self) -> Option<(Effect, Window)> {
+                match self {
+                    $(Self::$verb(verb) => Some(verb.parts()),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+steps! {
+    {
+        /// Powers the devices on, or off and on. A scenario that starts otherwise boots one.
+        Boot(BootStep),
+        /// Cuts the power, and brings it back at once.
+        PowerCut(PowerCut),
+        Wait(Wait),
+        /// Ends every fault, and gives the device time to catch up.
+        Recover(Recover),
+        /// Resets the device's connections once.
+        Disconnect,
+        /// Gives the server a new address in DNS. The old one goes dead.
+        MoveServer,
+        /// Publishes to a topic that the device subscribed to.
+        Command(CommandStep),
+        /// How long the tokens that are issued from now on last.
+        TokenLifetime(Span),
+        RevokeTokens,
+        /// Replays the first token that could be read from the wire, and tries a forged one.
+        Eavesdrop,
+    }
+    faults: Reply Down Refuse Cut Silence Withhold Delay Pause Corrupt Reshape Split Merge Throttle
+        Stall Present Network Kill
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct BootStep {
+    /// How many devices boot at the same moment.
+    pub instances: Option<Count<16>>,
+    /// Cut between letters, where the firmware has less room.
+    pub name: Option<String>,
+    pub sensor: Sensor,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct PowerCut {
+    /// A firewall goes on tracking the open connections, and drops SYNs from their ports.
+    pub hold_ports: bool,
+}
+
+/// Waits for all that is named.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Wait {
+    /// This many more messages of each device reach the store.
+    pub stored: Option<Count<1_000_000>>,
+    /// This many more are sent, whatever comes of them.
+    pub sent: Option<Count<1_000_000>>,
+    pub time: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Recover {
+    /// By default `$recovery`. A device gets five of its intervals if that is longer.
+    pub within: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CommandStep {
+    pub retain: bool,
+    /// The body is padded to this size.
+    pub bytes: Option<Count<4_000_000>>,
+}
