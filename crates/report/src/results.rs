@@ -1,10 +1,15 @@
 //! What `--json` writes and `--baseline` reads. Users store these files, so a later release must
 //! open each earlier format: add fields with defaults, and change the meaning of none.
 
+use std::io;
+use std::path::Path;
+
 use grabli_judge::{Finding, Verdict};
 use grabli_scenario::{ScenarioId, Suite};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::file::{self, Access};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Results {
@@ -108,4 +113,33 @@ pub enum Standing {
 
 impl Results {
     pub const FORMAT: u32 = 1;
+}
+
+impl ScenarioResult {
+    /// False for what is waived, or known from the baseline.
+    pub fn counts(&self) -> bool {
+        self.waiver.is_none() && self.standing != Some(Standing::Known)
+    }
+
+    /// Whether this result alone would give exit code 1.
+    pub fn fails_gate(&self) -> bool {
+        self.counts()
+            && (self.verdict == Verdict::Fail || self.standing == Some(Standing::LostCoverage))
+    }
+
+    /// Whether it keeps the exit code from being 0.
+    pub(crate) fn blocks(&self) -> bool {
+        self.fails_gate() || self.counts() && self.verdict == Verdict::Inconclusive
+    }
+
+    pub(crate) fn is_judged(&self) -> bool {
+        matches!(self.verdict, Verdict::Pass | Verdict::Fail)
+    }
+}
+
+pub fn write_json(results: &Results, path: &Path) -> io::Result<()> {
+    file::write(path, Access::Usual, |out| {
+        serde_json::to_writer_pretty(&mut *out, results)?;
+        writeln!(out)
+    })
 }
