@@ -51,7 +51,10 @@ fn cause(fault: Fault, board: Board) -> String {
     let Fault { cfsr, sp, bfar, mmfar, .. } = fault;
     let [first, second] = [fault.instruction as u16, (fault.instruction >> 16) as u16];
     let has = |bits: u32| cfsr & bits != 0;
-    if has(STKERR | MSTKERR) {
+    // These boards ignore a push below RAM, so the fault comes only with the pop.
+    let has_left_ram =
+        [sp, sp.wrapping_sub(1)].iter().all(|&at| board.ram_around(Span::byte(at)).is_none());
+    if has(STKERR | MSTKERR) || has_left_ram {
         format!("the stack overflowed, or its pointer is wrong ({sp:#010x})")
     } else if has(UNSTKERR | MUNSTKERR | INVPC) {
         "an exception handler returned to a damaged stack".into()

@@ -20,6 +20,8 @@ const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 const ICOUNT: &str = "shift=5,sleep=off";
 /// A [`Process`] cannot be waited on, so its end is looked for this often.
 const LOOK: Duration = Duration::from_millis(20);
+/// A short guard is meant for the firmware, not for an engine that is slow to start QEMU.
+const LEAST_PATIENCE: Duration = Duration::from_secs(30);
 /// How long the log of a QEMU that has closed its socket may take to arrive.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
@@ -50,7 +52,7 @@ impl Qemu {
         let inside = |path: &Path| sandbox.path_inside(path).to_string_lossy().replace(',', ",,");
         let plugin = format!("file={},socket={}", inside(&shim), inside(&socket));
         let process = sandbox.spawn(&command_line(firmware, boot.instance, &plugin))?;
-        let guard = boot.wall_guard.max(LOOK);
+        let guard = boot.wall_guard.max(LEAST_PATIENCE);
         let socket = accept(&listener, &*process, guard)?;
         socket.set_read_timeout(Some(guard))?;
         socket.set_write_timeout(Some(guard))?;
@@ -116,8 +118,7 @@ impl Qemu {
             return failure(&format!("did not answer for {:?}", self.guard), &*self.process);
         }
         let closed = Instant::now();
-        while self.process.exit_status().is_none() && closed.elapsed() < LAST_WORDS.min(self.guard)
-        {
+        while self.process.exit_status().is_none() && closed.elapsed() < LAST_WORDS {
             std::thread::sleep(LOOK);
         }
         failure("died", &*self.process)

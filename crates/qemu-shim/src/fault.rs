@@ -39,8 +39,14 @@ static TRAPPED: OneThread<Cell<Option<[u32; 16]>>> = OneThread(Cell::new(None));
 
 pub(crate) fn install(cpu: Cpu) {
     cpu.hook_traps(on_trap);
-    // SAFETY: the handler has the right type, and lives as long as the process.
-    unsafe { sys::signal(sys::SIGABRT, on_abort) };
+    // QEMU blocks the signal on this thread, and `abort` would then skip the handler.
+    let mut signals = [0; _];
+    signals[0] = 1 << (sys::SIGABRT - 1);
+    // SAFETY: the handler lives as long as the process, and the set is as large as libc's.
+    unsafe {
+        sys::signal(sys::SIGABRT, on_abort);
+        sys::pthread_sigmask(sys::SIG_UNBLOCK, &signals, core::ptr::null_mut());
+    }
 }
 
 /// When the handler that is running will count as never returning.

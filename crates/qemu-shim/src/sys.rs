@@ -87,6 +87,7 @@ pub(crate) const AF_UNIX: u16 = 1;
 pub(crate) const SOCK_STREAM: c_int = 1;
 pub(crate) const MSG_NOSIGNAL: c_int = 0x4000;
 pub(crate) const SIGABRT: c_int = 6;
+pub(crate) const SIG_UNBLOCK: c_int = 1;
 pub(crate) const EINTR: c_int = 4;
 
 #[repr(C)]
@@ -102,6 +103,7 @@ unsafe extern "C" {
     pub(crate) fn recv(socket: c_int, bytes: *mut u8, length: usize, flags: c_int) -> isize;
     pub(crate) fn write(file: c_int, bytes: *const u8, length: usize) -> isize;
     pub(crate) fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+    pub(crate) fn pthread_sigmask(how: c_int, set: *const [u64; 16], old: Opaque) -> c_int;
     pub(crate) safe fn __errno_location() -> *const c_int;
     pub(crate) safe fn pause() -> c_int;
     pub(crate) safe fn _exit(status: c_int) -> !;

@@ -84,6 +84,12 @@ pub(crate) fn lines(log: &Log) -> Vec<&str> {
         .collect()
 }
 
+/// A stop hands over the console early, so only these are the same wherever a run is stopped.
+pub(crate) fn traffic(mut log: Log) -> Log {
+    log.retain(|(_, event)| !matches!(event, Event::Console { .. }));
+    log
+}
+
 /// The whole seconds in which requests were completed.
 pub(crate) fn request_seconds(log: &Log) -> BTreeSet<u64> {
     let is_request =

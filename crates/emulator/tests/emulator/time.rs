@@ -4,7 +4,7 @@ use grabli_emulator::Emulator;
 use grabli_link::{Boot, Clock, Device, Timekeeping};
 
 use crate::bench::{
-    lines, reference, request_seconds, sandbox, second, serve, serve_in_steps, warp,
+    lines, reference, request_seconds, sandbox, second, serve, serve_in_steps, traffic, warp,
 };
 
 const IDLE_STYLES: [&str; 3] = ["tickless", "ticking", "spinning"];
@@ -27,11 +27,15 @@ fn a_run_repeats_exactly_wherever_it_is_stopped() {
     let sandbox = sandbox();
     for name in IDLE_STYLES {
         let firmware = reference(name, "interval=2s");
-        let [whole, chopped] = [Duration::MAX, Duration::from_micros(7_321)].map(|step| {
-            let mut board = Emulator::boot(&sandbox, &firmware, &warp()).unwrap();
-            serve_in_steps(&mut board, second(9), step)
-        });
+        let [whole, again, chopped] = [Duration::MAX, Duration::MAX, Duration::from_micros(7_321)]
+            .map(|step| {
+                let mut board = Emulator::boot(&sandbox, &firmware, &warp()).unwrap();
+                serve_in_steps(&mut board, second(9), step)
+            });
         assert_eq!(request_seconds(&whole).len(), 5, "{name}");
+        assert!(whole == again, "{name}");
+        assert_eq!(lines(&whole), lines(&chopped), "{name}");
+        let [whole, chopped] = [whole, chopped].map(traffic);
         assert_eq!(whole.iter().zip(&chopped).find(|(a, b)| a != b), None, "{name}");
         assert_eq!(whole.len(), chopped.len(), "{name}");
     }
