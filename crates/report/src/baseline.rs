@@ -160,6 +160,10 @@ pub(crate) fn figures(results: &Results) -> [(Measure, Option<f64>); 5] {
 }
 
 impl Comparison {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// The lists that are not empty, each with its name.
     pub(crate) fn groups(&self) -> impl Iterator<Item = (&'static str, &[ScenarioId])> {
         let groups = [

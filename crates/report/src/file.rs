@@ -12,7 +12,6 @@ const LINK_LIMIT: usize = 40;
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
     Usual = 0o666,
-    #[expect(dead_code)]
     Private = 0o600,
 }
 

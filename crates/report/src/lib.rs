@@ -5,6 +5,7 @@ mod exit;
 mod file;
 mod html;
 mod junit;
+mod pcap;
 mod results;
 mod run;
 mod terminal;

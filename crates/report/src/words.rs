@@ -52,6 +52,8 @@ pub(crate) fn grouped(number: u64) -> String {
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Label {
     Fail,
+    /// The baseline had a verdict, and this run has none.
+    Uncovered,
     Inconclusive,
     Known,
     Waived,
@@ -63,6 +65,7 @@ impl ScenarioResult {
     pub(crate) fn label(&self) -> Label {
         match self.verdict {
             Verdict::Pass => Label::Pass,
+            _ if self.fails_gate() && !self.is_judged() => Label::Uncovered,
             Verdict::Skipped => Label::Skipped,
             _ if self.waiver.is_some() => Label::Waived,
             _ if self.standing == Some(Standing::Known) => Label::Known,
@@ -84,11 +87,28 @@ impl ScenarioResult {
         self.facts.iter().find(|fact| !is_setting(fact)).or(self.facts.last())
     }
 
+    /// The reason, unless the headline or a finding has said it.
+    pub(crate) fn further_reason(&self) -> Option<&str> {
+        let is_told = |reason: &str| self.findings.iter().any(|it| it.summary == reason);
+        self.reason.as_deref().filter(|it| *it != self.headline() && !is_told(it))
+    }
+
+    pub(crate) fn fix_if_needed(&self) -> Option<&str> {
+        Some(self.fix.trim()).filter(|fix| self.verdict == Verdict::Fail && !fix.is_empty())
+    }
+
+    /// As when the clean run failed, and every scenario carries its finding.
+    pub(crate) fn says_the_same(&self, other: &Self) -> bool {
+        (self.verdict, &self.findings, &self.reason)
+            == (other.verdict, &other.findings, &other.reason)
+            && self.remark() == other.remark()
+    }
+
     /// What the waiver and the baseline add to the verdict.
     pub(crate) fn remark(&self) -> Option<String> {
         if let Some(reason) = &self.waiver {
             return Some(match self.verdict {
-                Verdict::Pass => format!("passes, and is still waived: {reason}"),
+                Verdict::Pass => format!("needlessly waived: {reason}"),
                 _ => format!("waived: {reason}"),
             });
         }
@@ -115,14 +135,14 @@ impl Results {
     pub(crate) fn conclusion(&self) -> String {
         let count = |label| self.scenarios.iter().filter(|it| it.label() == label).count();
         let (failed, doubted) = (count(Label::Fail), count(Label::Inconclusive));
-        let gated = self.scenarios.iter().filter(|it| it.fails_gate()).count();
+        let lost = count(Label::Uncovered);
         match Exit::of(self) {
             Exit::Passed if count(Label::Known) + count(Label::Waived) > 0 => {
                 "Nothing was found but what is known or waived".into()
             }
             Exit::Passed => "No rake was found".into(),
             Exit::RakeFound if failed > 0 => format!("Rakes in {}", counted(failed, "scenario")),
-            Exit::RakeFound => format!("Coverage was lost in {}", counted(gated, "scenario")),
+            Exit::RakeFound => format!("Coverage was lost in {}", counted(lost, "scenario")),
             _ if doubted > 0 => format!("No verdict in {}", counted(doubted, "scenario")),
             _ => "No verdict: nothing was judged".into(),
         }
@@ -144,6 +164,17 @@ impl Label {
             Self::Fail => format!("{count} failed"),
             Self::Pass => format!("{count} passed"),
             _ => format!("{count} {self}"),
+        }
+    }
+}
+
+impl Exit {
+    /// The label whose colour it takes.
+    pub(crate) fn label(self) -> Label {
+        match self {
+            Self::Passed => Label::Pass,
+            Self::RakeFound => Label::Fail,
+            Self::BadInput | Self::NoVerdict => Label::Inconclusive,
         }
     }
 }

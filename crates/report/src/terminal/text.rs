@@ -15,6 +15,7 @@ use crate::{Comparison, Exit, Results, ScenarioResult};
 const ID_WIDTH: usize = 21;
 /// Lists of ids are wrapped, and sentences are left to the terminal.
 const LIST_WIDTH: usize = 96;
+const INDENT: &str = "    ";
 const LONG_RUN: Duration = Duration::from_secs(30);
 
 pub(super) struct Transcript {
@@ -50,11 +51,11 @@ impl Transcript {
 
     /// Empty for what waits for the end.
     pub(super) fn finished(&mut self, result: &ScenarioResult) -> String {
-        if result.verdict == Verdict::Skipped && !result.fails_gate() {
+        if result.label() == Label::Skipped {
             return String::new();
         }
         if result.verdict != Verdict::Pass {
-            match self.shown.iter_mut().find(|(first, _)| says_the_same(first, result)) {
+            match self.shown.iter_mut().find(|(first, _)| first.says_the_same(result)) {
                 Some((_, repeats)) => {
                     repeats.push(result.id.clone());
                     return String::new();
@@ -89,17 +90,12 @@ impl Transcript {
             lines.extend((number > 0).then(|| note("also:", &finding.summary)));
             lines.extend(finding.evidence.iter().filter(|_| result.counts()).map(|it| {
                 let at = self.paint(Style::new().dim(), &it.at().to_string());
-                format!("    {at}  {}", plain(&it.text))
+                format!("{INDENT}{at}  {}", plain(&it.text))
             }));
         }
-        let is_told = |reason: &&String| {
-            *reason == result.headline() || result.findings.iter().any(|it| it.summary == **reason)
-        };
-        lines.extend(result.reason.iter().filter(|it| !is_told(it)).map(|it| note("note:", it)));
+        lines.extend(result.further_reason().map(|it| note("note:", it)));
         lines.extend(remark.map(|it| note("note:", &it)));
-        if label == Label::Fail && !result.fix.is_empty() {
-            lines.push(note("fix:", result.fix.trim()));
-        }
+        lines.extend(result.fix_if_needed().filter(|_| result.counts()).map(|it| note("fix:", it)));
         if result.blocks() && !self.again.is_empty() {
             lines.push(note("again:", &self.again.replace("{id}", &result.id.0)));
         }
@@ -125,15 +121,14 @@ impl Transcript {
     fn repeats(&self) -> String {
         let group = |(first, repeats): &(ScenarioResult, Vec<ScenarioId>)| {
             let heading = self.heading(first.label(), &format!("{} more", repeats.len()));
-            format!("{heading}the same as {}\n{}", plain(&first.id.0), list(repeats))
+            format!("{heading}the same as {}\n{}", plain(&first.id.0), list(INDENT, repeats))
         };
         self.shown.iter().filter(|(_, repeats)| !repeats.is_empty()).map(group).collect()
     }
 
     fn skips(&self, results: &Results) -> String {
         let mut groups: Vec<(&str, Vec<ScenarioId>)> = Vec::new();
-        let is_held = |it: &&ScenarioResult| it.verdict == Verdict::Skipped && !it.fails_gate();
-        for result in results.scenarios.iter().filter(is_held) {
+        for result in results.scenarios.iter().filter(|it| it.label() == Label::Skipped) {
             match groups.iter_mut().find(|(reason, _)| *reason == result.headline()) {
                 Some((_, ids)) => ids.push(result.id.clone()),
                 None => groups.push((result.headline(), vec![result.id.clone()])),
@@ -142,7 +137,10 @@ impl Transcript {
         let group = |(reason, ids): &(&str, Vec<ScenarioId>)| {
             let (name, below) = match &ids[..] {
                 [only] => (plain(&only.0), String::new()),
-                _ => (counted(ids.len(), "scenario"), self.paint(Style::new().dim(), &list(ids))),
+                _ => (
+                    counted(ids.len(), "scenario"),
+                    self.paint(Style::new().dim(), &list(INDENT, ids)),
+                ),
             };
             format!("{}{}\n{below}", self.heading(Label::Skipped, &name), plain(reason))
         };
@@ -151,12 +149,12 @@ impl Transcript {
 
     fn comparison(&self, comparison: &Comparison) -> String {
         let mut text = self.paint(Style::new().bold(), "Against the baseline:");
-        if *comparison == Comparison::default() {
+        if comparison.is_empty() {
             return text + " no change\n";
         }
         text.push('\n');
         for (name, ids) in comparison.groups() {
-            text += &format!("  {name}:\n{}", list(ids));
+            text += &list(&format!("  {name}: "), ids);
         }
         for change in &comparison.changes {
             text += &format!("  {}: {}\n", plain(&change.measure.to_string()), change.describe());
@@ -168,17 +166,12 @@ impl Transcript {
         let tally = results.tally().into_iter();
         let tally = tally.map(|(label, count)| self.paint(colour_of(label), &label.counted(count)));
         let exit = Exit::of(results);
-        let mood = match exit {
-            Exit::Passed => Label::Pass,
-            Exit::RakeFound => Label::Fail,
-            Exit::BadInput | Exit::NoVerdict => Label::Inconclusive,
-        };
         let lines = [
             tally.collect::<Vec<_>>().join(", "),
             format!("Reports are in {}", plain(&out_dir.to_string_lossy())),
             format!(
                 "{} (exit {})",
-                self.paint(colour_of(mood).bold(), &results.conclusion()),
+                self.paint(colour_of(exit.label()).bold(), &results.conclusion()),
                 exit.code()
             ),
         ];
@@ -191,7 +184,9 @@ impl Transcript {
             Label::Pass => "pass".into(),
             Label::Skipped => "skip".into(),
             Label::Known | Label::Waived => label.to_string(),
-            Label::Fail | Label::Inconclusive => label.to_string().to_uppercase(),
+            Label::Fail | Label::Uncovered | Label::Inconclusive => {
+                label.to_string().to_uppercase()
+            }
         };
         let padding = (ID_WIDTH + 4).saturating_sub(word.len() + name.chars().count()) + 2;
         let is_urgent = label <= Label::Inconclusive;
@@ -206,7 +201,7 @@ impl Transcript {
 
 fn colour_of(label: Label) -> Style {
     match label {
-        Label::Fail => Style::new().red(),
+        Label::Fail | Label::Uncovered => Style::new().red(),
         Label::Inconclusive => Style::new().yellow(),
         Label::Known | Label::Waived => Style::new().magenta(),
         Label::Pass => Style::new().green(),
@@ -214,18 +209,12 @@ fn colour_of(label: Label) -> Style {
     }
 }
 
-/// As when the clean run failed, and every scenario carries its finding.
-fn says_the_same(a: &ScenarioResult, b: &ScenarioResult) -> bool {
-    (a.verdict, &a.findings, &a.reason) == (b.verdict, &b.findings, &b.reason)
-        && a.remark() == b.remark()
-}
-
-fn list(ids: &[ScenarioId]) -> String {
+fn list(start: &str, ids: &[ScenarioId]) -> String {
     let mut lines: Vec<String> = Vec::new();
     for id in ids.iter().map(|id| plain(&id.0)) {
         match lines.last_mut().filter(|line| line.len() + id.len() < LIST_WIDTH) {
             Some(line) => *line += &format!(", {id}"),
-            None => lines.push(format!("    {id}")),
+            None => lines.push(format!("{}{id}", if lines.is_empty() { start } else { INDENT })),
         }
     }
     lines.join(",\n") + "\n"

@@ -1,0 +1,6 @@
+mod bench;
+mod files;
+mod gate;
+mod page;
+mod run;
+mod terminal;
