@@ -2,7 +2,7 @@
 #
 # The tap and the cloud run inside grabli. They meet these servers on unix sockets in GRABLI_DIR,
 # so no port is published. Under `x-grabli`, `ready` is the log line that a listening server
-# prints, and `socket` is the file that it listens on.
+# prints, `socket` is the file that it listens on, and `settle` ends once all its workers are idle.
 
 x-confined: &confined
   user: "65534:65534"
@@ -20,7 +20,11 @@ services:
     command: [nginx, -e, stderr, -c, "/etc/grabli/${LB_CONFIG:-lb.conf}"]
     networks: [backends]
     depends_on: [b1, b2]
-    x-grabli: { ready: start worker process, socket: lb.sock, version: [nginx, -v] }
+    x-grabli:
+      ready: start worker process
+      socket: lb.sock
+      version: [nginx, -v]
+      settle: [sh, /etc/grabli/await-workers.sh, "4"]
 
   b1:
     <<: *confined

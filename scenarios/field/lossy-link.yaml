@@ -12,4 +12,4 @@ steps:
   - network: { loss: $loss, delay: 300ms, jitter: 400ms, bytes_per_second: 2000, for: $outage }
   - recover
 expect: [nothing-lost, nothing-duplicated, recovers]
-reproduce: { device: qemu, options: timeout=5s, defect: no-request-key }
+reproduce: { device: qemu, options: timeout=3s, defect: no-request-key }

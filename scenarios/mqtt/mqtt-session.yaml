@@ -8,9 +8,8 @@ fix: Handle and acknowledge PUBLISH from the moment that CONNACK arrives.
 needs: [mqtt, persistent-session]
 steps:
   - wait: { stored: 2 }
-  - down: { background: true }
+  - disconnect
   - command
-  - wait: { time: 30s }
   - recover
 expect: [recovers, hears-commands]
 reproduce:

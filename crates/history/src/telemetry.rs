@@ -36,6 +36,12 @@ impl Telemetry {
         message.readings(format, self.batch.as_ref())
     }
 
+    /// False for a status or a heartbeat, beside readings that can be counted.
+    pub fn carries_readings(&self, target: &str) -> bool {
+        let is_told_apart = |stream: &Stream| !stream.told_by.is_empty();
+        !self.streams.iter().any(is_told_apart) || self.stream(target).is_some_and(is_told_apart)
+    }
+
     /// None where readings of this kind cannot be told apart.
     pub fn key(&self, reading: &Reading) -> Option<ReadingKey> {
         self.identity.key(reading, self.stream(reading.target()))

@@ -43,6 +43,11 @@ pub fn unwarpable(program: &Program) -> Option<String> {
 }
 
 impl Program {
+    /// Finds, without starting it, a program that is missing or cannot be run.
+    pub fn check(&self) -> Result<(), Error> {
+        self.command().map(drop)
+    }
+
     pub(crate) fn command(&self) -> Result<Command, Error> {
         let (name, arguments) = self
             .argv

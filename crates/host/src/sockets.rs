@@ -16,7 +16,7 @@ use crate::peer::Ends;
 /// Further connections are reset at once, so that one device cannot use up the descriptors.
 const OPEN_LIMIT: usize = 256;
 const ACCEPTS_PER_TURN: usize = 64;
-const BYTES_PER_TURN: usize = 256 * 1024;
+pub(crate) const BYTES_PER_TURN: usize = 32 * 1024;
 /// No event tells that a send queue has emptied, so a reset that waits for that looks this often.
 const RESET_POLL: Duration = Duration::from_millis(2);
 

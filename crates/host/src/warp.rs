@@ -130,7 +130,8 @@ impl Warp {
                 break Outcome::AtRest;
             } else if self.stalled + started.elapsed() > self.wall_guard {
                 break Outcome::Stuck(self.describe_stall());
-            } else if events.len() - before + traffic.len() >= EVENTS_PER_CALL {
+            } else if events.len() - before + traffic.len() >= EVENTS_PER_CALL || is_bulky(&traffic)
+            {
                 break Outcome::Flooding;
             }
             let was_asleep = std::mem::replace(&mut asleep, self.census.take(&self.memory)?);
@@ -216,4 +217,11 @@ impl Warp {
 
 fn nanos(span: Duration) -> u64 {
     span.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// The caller gets a big message in parts, so that it can stop reading in the middle of one.
+fn is_bulky(traffic: &[Event]) -> bool {
+    let size =
+        |event: &Event| if let Event::Received { bytes, .. } = event { bytes.len() } else { 0 };
+    traffic.iter().map(size).sum::<usize>() >= crate::sockets::BYTES_PER_TURN
 }

@@ -52,6 +52,7 @@ pub(crate) struct ServiceSpec {
 pub(crate) struct Hints {
     pub ready: Option<String>,
     pub socket: Option<String>,
+    pub settle: Option<Vec<String>>,
     pub version: Option<Vec<String>>,
 }
 

@@ -71,6 +71,20 @@ impl Stack {
         Ok(())
     }
 
+    /// Returns once all the workers of a running server are idle. Until then, which of them takes
+    /// a connection is a race.
+    pub fn settle(&self, service: Service) -> Result<(), Error> {
+        let Some(argv) = &self.spec(service)?.hints.settle else { return Ok(()) };
+        self.lab.0.runtime.block_on(async {
+            let wait =
+                Tethered::spawn(&self.lab.0.docker, &self.containers[&service], argv).await?;
+            let log = || self.servers.get(&service).map(Process::log_tail).unwrap_or_default();
+            let late =
+                |_| Error::Server { service, what: "did not start all its workers", log: log() };
+            tokio::time::timeout(START_GUARD, wait.output()).await.map(drop).map_err(late)
+        })
+    }
+
     /// SIGKILL. Returns once the server is gone.
     pub fn kill(&mut self, service: Service) {
         if let Some(server) = self.servers.remove(&service) {

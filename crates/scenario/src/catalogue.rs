@@ -56,9 +56,7 @@ impl Suite {
 
 impl Entry {
     fn new(suite: Suite, path: &Path, source: Source) -> Result<Self, InputError> {
-        let id = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        let id = id.replace(|it: char| !it.is_alphanumeric() && it != '_', "-");
-        let scenario = Scenario::parse(ScenarioId(id), &source, &Params::new())?;
+        let scenario = Scenario::parse(ScenarioId::of(path), &source, &Params::new())?;
         Ok(Self { suite, scenario, source })
     }
 

@@ -200,6 +200,13 @@ impl Reproduce {
     }
 }
 
+impl ScenarioId {
+    pub fn of(file: &std::path::Path) -> Self {
+        let name = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        Self(name.replace(|it: char| !it.is_alphanumeric(), "-"))
+    }
+}
+
 impl std::fmt::Display for ScenarioId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&self.0)

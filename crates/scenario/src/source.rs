@@ -35,15 +35,23 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self, InputError> {
+        Self::read_template(path)?.within_limits()
+    }
+
+    /// A file that is text, but not YAML.
+    pub fn read_template(path: &Path) -> Result<Self, InputError> {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| InputError::new(format!("cannot read {}: {error}", path.display())))?;
-        Self::new(path.display().to_string(), &bytes)
+        Self::decode(path.display().to_string(), &bytes)
     }
 
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Result<Self, InputError> {
-        let name = name.into();
+        Self::decode(name.into(), bytes)?.within_limits()
+    }
+
+    fn decode(name: String, bytes: &[u8]) -> Result<Self, InputError> {
         if bytes.len() > SIZE_LIMIT {
             return Err(InputError::new(format!("{name} is larger than {} KiB", SIZE_LIMIT >> 10)));
         }
@@ -54,7 +62,6 @@ impl Source {
         if let Some(at) = stray {
             return Err(source.error(at, "this is not UTF-8 text").help("save the file as UTF-8"));
         }
-        source.check_limits()?;
         Ok(source)
     }
 
@@ -143,7 +150,7 @@ impl Source {
         self.error(from, message)
     }
 
-    fn check_limits(&self) -> Result<(), InputError> {
+    fn within_limits(self) -> Result<Self, InputError> {
         if let Some(alias) = ALIAS.find_iter(&self.text).nth(ALIAS_LIMIT) {
             return Err(
                 self.error(alias.end() - 1, format!("a file may have {ALIAS_LIMIT} aliases"))
@@ -160,7 +167,7 @@ impl Source {
                 return Err(self.error(at, format!("brackets may nest {DEPTH_LIMIT} deep")));
             }
         }
-        Ok(())
+        Ok(self)
     }
 }
 

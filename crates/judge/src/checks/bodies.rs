@@ -21,7 +21,7 @@ pub(super) fn well_formed(case: &Case<'_>, notes: &mut Notes) {
         });
         let problem = match (&exchange.ask, exchange.telemetry()) {
             (Ask::Http(_), _) if surplus.is_some() => {
-                "Content-Length is less than the body's bytes".into()
+                "Content-Length is smaller than the body".into()
             }
             (Ask::Garbage { .. }, _) if follows_request(exchanges, at) => continue,
             (Ask::Garbage { problem, .. }, _) => {

@@ -104,7 +104,8 @@ pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
 pub(super) fn polls_within(case: &Case<'_>, notes: &mut Notes, budget: u32) {
     let history = case.history;
     // The start is left out, with its login and its first questions.
-    let from = history.rows.first().map(|row| &history[row.exchange]);
+    let start = history.rows.first().map(|row| history[row.exchange].at + Duration::from_secs(1));
+    let from = history.exchanges.iter().take_while(|it| Some(it.at) < start).last();
     let Some(from) = from.filter(|it| history.end - it.at >= Duration::from_secs(1)) else {
         return notes.doubt("`polls-within` needs a `wait` after the first reading", []);
     };

@@ -15,6 +15,8 @@ use crate::{InputError, Pattern, Source};
 pub struct Device {
     /// A host program and its arguments, with `${GRABLI_...}` filled in.
     pub command: Option<Words>,
+    /// Its working folder. By default, the profile's.
+    pub dir: Option<PathBuf>,
     /// More of its environment, with `${GRABLI_...}` filled in.
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub env: BTreeMap<String, String>,

@@ -35,6 +35,9 @@ struct Open<M> {
     next: Next,
 }
 
+/// A message without its body, and the body.
+type Whole<M> = (Framed<M>, Vec<u8>);
+
 #[derive(Clone, Copy, Debug)]
 enum Next {
     Bytes(usize),
@@ -63,7 +66,7 @@ impl<M> Reader<M> {
         &mut self,
         closed: bool,
         head: impl Fn(&[u8]) -> Result<Option<(M, usize, Next)>, Broken>,
-    ) -> Result<Option<(Framed<M>, Vec<u8>)>, Broken> {
+    ) -> Result<Option<Whole<M>>, Broken> {
         if self.open.is_none() {
             // RFC 9112 §2.2: empty lines before a message are ignored.
             let blank = self.buffer.iter().take_while(|byte| b"\r\n".contains(byte)).count();

@@ -1,0 +1,116 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use grabli_history::{DeviceTime, ExchangeNo, Instance, Message, Row};
+use tokio::sync::oneshot;
+
+use crate::store::Store;
+use crate::tokens::Tokens;
+use crate::{Error, Settings, api, ingest};
+
+/// Serves one run after another on one socket, so that nginx keeps its connections.
+pub struct Cloud {
+    state: Shared,
+    _running: oneshot::Sender<()>,
+}
+
+/// What the tap knows of the next message.
+#[derive(Clone, Debug, Default)]
+pub struct Turn {
+    pub now: DeviceTime,
+    pub instance: Instance,
+    pub device_id: String,
+    pub exchange: ExchangeNo,
+    pub order: Option<Order>,
+}
+
+/// An answer that a fault asks for, in place of the application's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Order {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub as_date: bool,
+    pub location: Option<String>,
+}
+
+pub(crate) struct State {
+    pub settings: Arc<Settings>,
+    pub turn: Turn,
+    pub store: Store,
+    pub tokens: Tokens,
+    /// A failure while serving a request, kept for the tap, which must not blame the device.
+    pub failure: Option<Error>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<State>>);
+
+impl Cloud {
+    pub fn start(socket: &Path) -> Result<Self, Error> {
+        let listener = UnixListener::bind(socket)?;
+        // nginx runs as another user. The folder above keeps everyone else out.
+        fs::set_permissions(socket, Permissions::from_mode(0o666))?;
+        listener.set_nonblocking(true)?;
+        let state = Shared(Arc::new(Mutex::new(State::new(Arc::default())?)));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = runtime.block_on(async { tokio::net::UnixListener::from_std(listener) })?;
+        runtime.spawn(axum::serve(listener, api::router(state.clone())).into_future());
+        let (running, dropped) = oneshot::channel();
+        thread::Builder::new().name("cloud".into()).spawn(move || runtime.block_on(dropped))?;
+        Ok(Self { state, _running: running })
+    }
+
+    /// Forgets the last run.
+    pub fn begin(&self, settings: Arc<Settings>) -> Result<(), Error> {
+        *self.state.lock() = State::new(settings)?;
+        Ok(())
+    }
+
+    pub fn expect(&self, turn: Turn) {
+        self.state.lock().turn = turn;
+    }
+
+    /// Stores what the subscriber got. The broker has acknowledged it, so a bad one is just dropped.
+    pub fn take_published(&self, turn: Turn, message: Message<'_>) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        state.turn = turn;
+        ingest::take(&mut state, message, ingest::Via::Mqtt).map(drop)
+    }
+
+    /// Reads the store back, past the rows that the caller already has.
+    pub fn rows_after(&self, known: usize) -> Result<Vec<Row>, Error> {
+        let mut state = self.state.lock();
+        state.failure.take().map_or_else(|| state.store.rows_after(known), Err)
+    }
+
+    pub fn set_token_lifetime(&self, lifetime: Duration) {
+        self.state.lock().tokens.lifetime = lifetime;
+    }
+
+    pub fn revoke_tokens(&self) {
+        self.state.lock().tokens.revoke_all();
+    }
+}
+
+impl State {
+    fn new(settings: Arc<Settings>) -> Result<Self, Error> {
+        let lifetime = settings.login.lifetime.map_or(Duration::from_hours(24), |span| span.0);
+        let tokens = Tokens::new(settings.seed, lifetime);
+        Ok(Self { settings, turn: Turn::default(), store: Store::open()?, tokens, failure: None })
+    }
+
+    pub(crate) fn calendar(&self) -> SystemTime {
+        self.settings.epoch + self.turn.now.since_start()
+    }
+}
+
+impl Shared {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,235 @@
+//! `grabli check`: the release gate.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use grabli_history::Habits;
+use grabli_judge::{Case, Redactor};
+use grabli_link::Timekeeping;
+use grabli_report::{Baseline, ClockUsed, Exit, Plan, Results, Shard, Terminal, Timeline, Traffic};
+use grabli_scenario::profile::Kind;
+use grabli_scenario::{Profile, Scenario, Step, Subject, Suite};
+
+use super::target::Target;
+use crate::{Error, Pool, Session, Watched, inferred, open_lab};
+
+/// Runs on the real clock mostly wait, so more of them fit side by side.
+const REAL_CLOCK_JOBS: usize = 8;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Only these scenarios and suites
+    #[arg(long, value_name = "ID|SUITE,...", value_delimiter = ',')]
+    only: Vec<String>,
+    /// A scenario of your own. It runs alone, unless --only names more
+    #[arg(long, value_name = "FILE")]
+    scenario: Vec<PathBuf>,
+    /// Write the results as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// The last release's JSON: fail only on new rakes and on lost coverage
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Run part I of N, for a CI matrix
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<Shard>,
+    /// Where the HTML report, the pcaps and the console logs go
+    #[arg(long, value_name = "FOLDER", default_value = "grabli-out")]
+    out: PathBuf,
+    /// How many scenarios run side by side [default: by the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
+    jobs: Option<u8>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
+    let profile = arguments.target.apply(arguments.target.file.read()?)?;
+    let scenarios = arguments.select(&profile)?;
+    let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
+    let session = arguments.target.session(profile)?;
+    arguments.prepare_outputs()?;
+
+    let own = arguments
+        .scenario
+        .iter()
+        .map(|file| format!("--scenario {} ", shell_words::quote(&file.to_string_lossy())));
+    let again = format!(
+        "grabli check --only {{id}} {}{}",
+        String::from_iter(own),
+        arguments.target.spelt()
+    );
+    let terminal = Arc::new(Terminal::new(Redactor::default().redact(&again).into()));
+    let status = terminal.clone();
+    let lab = open_lab(move |text| status.status(text))?;
+    let session = session.working_in(lab.0.folder());
+    let jobs = match session.device.kind() {
+        Kind::Board => 1,
+        _ if session.is_on_real_clock() => arguments.jobs.map_or(REAL_CLOCK_JOBS, usize::from),
+        _ => arguments.jobs.map_or_else(Pool::usual_size, usize::from),
+    };
+    let mut pool = Pool::new(&lab.0, jobs.min(scenarios.len()))?;
+
+    terminal.status(&format!("watching a clean run of {}", session.device_info().description));
+    let watched = session.watch(pool.first()).inspect_err(|_| terminal.clear())?;
+    let unknown = Habits::default();
+    let habits = watched.habits.as_ref().unwrap_or(&unknown);
+    grabli_report::write_run(
+        &Case::new(&watched.history, habits, &session.terms),
+        &arguments.out,
+        "clean-run",
+    )?;
+    let mut results = Results { shard: arguments.shard, ..preamble(&session, &watched) };
+    let estimate = estimate(&session, &watched, &scenarios, jobs);
+    terminal.begin(&results, &Plan { scenarios: scenarios.len(), estimate });
+
+    let finished = pool.map(&scenarios, |servers, (suite, scenario)| {
+        terminal.started(&scenario.id);
+        let outcome = session.run(servers, &watched, scenario)?;
+        let mut result = outcome.result(*suite, scenario);
+        result.waiver = session.profile.waiver(&scenario.id).map(Into::into);
+        result.standing = baseline.as_ref().and_then(|baseline| baseline.standing(&result));
+        let case =
+            outcome.history.as_ref().map(|history| Case::new(history, habits, &session.terms));
+        case.iter()
+            .try_for_each(|case| grabli_report::write_run(case, &arguments.out, &scenario.id.0))?;
+        terminal.finished(&result);
+        Ok((result, case.as_ref().map(Timeline::of), outcome.peak_stack))
+    });
+    let mut timelines = BTreeMap::new();
+    for run in finished.into_iter().flatten() {
+        let (result, timeline, peak_stack) = run.inspect_err(|_| terminal.clear())?;
+        timelines.extend(timeline.map(|timeline| (result.id.clone(), timeline)));
+        results.device.peak_stack_bytes = results.device.peak_stack_bytes.max(peak_stack);
+        results.scenarios.push(result);
+    }
+    results.servers = pool.first().versions()?;
+
+    let comparison = baseline.map(|baseline| baseline.compare(&results));
+    grabli_report::write_html(
+        &results,
+        &timelines,
+        comparison.as_ref(),
+        &arguments.out.join("report.html"),
+    )?;
+    arguments.json.iter().try_for_each(|file| grabli_report::write_json(&results, file))?;
+    arguments.junit.iter().try_for_each(|file| grabli_report::write_junit(&results, file))?;
+    terminal.end(&results, comparison.as_ref(), &arguments.out);
+    Ok(Exit::of(&results).code())
+}
+
+impl Arguments {
+    fn select(&self, profile: &Profile) -> Result<Vec<(Suite, Scenario)>, Error> {
+        let catalogue = profile.catalogue(&self.scenario)?;
+        let mut names = self.only.clone();
+        if names.is_empty() {
+            names.extend(self.scenario.iter().map(|file| grabli_scenario::ScenarioId::of(file).0));
+        }
+        let is_named =
+            |id: &_| names.iter().any(|name| catalogue.get(name).is_ok_and(|it| it.id() == id));
+        let mut entries = catalogue.select(&names)?;
+        entries.retain(|entry| entry.scenario.subject == Subject::Device || is_named(entry.id()));
+        let Shard { index, of } = self.shard.unwrap_or(Shard { index: 1, of: 1 });
+        let shard = entries.into_iter().skip(index as usize - 1).step_by(of as usize);
+        shard.map(|entry| Ok((entry.suite, profile.fit(entry)?))).collect()
+    }
+
+    /// A place that cannot be written is better found before the runs than after them.
+    fn prepare_outputs(&self) -> Result<(), Error> {
+        let files = [&self.json, &self.junit].into_iter().flatten();
+        if let Some(folder) = files.clone().find(|file| file.is_dir()) {
+            return Err(Error::input(format!("{} is a folder, not a file", folder.display())));
+        }
+        for folder in
+            files.filter(|file| !file.exists()).filter_map(|file| file.parent()).chain([&*self.out])
+        {
+            let probe = std::fs::create_dir_all(folder)
+                .and_then(|()| tempfile::tempfile_in(folder.join(".")));
+            probe.map_err(|error| {
+                Error::input(format!("cannot write to {}: {error}", folder.join("").display()))
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, of)| index.trim().parse().ok().zip(of.trim().parse().ok()));
+    let shard = numbers
+        .filter(|(index, of)| (1..=*of).contains(index))
+        .map(|(index, of)| Shard { index, of });
+    shard.ok_or_else(|| "write I/N with I from 1 to N, such as 2/4".into())
+}
+
+/// The results before any scenario has run.
+fn preamble(session: &Session, watched: &Watched) -> Results {
+    let (clock, clock_note) = match &watched.history.setup.timekeeping {
+        Timekeeping::Warped => (ClockUsed::Warp, None),
+        Timekeeping::WarpedExcept(timer) => {
+            (ClockUsed::Warp, Some(format!("{timer} does not follow device time")))
+        }
+        Timekeeping::Real { unwarpable, .. } => {
+            (ClockUsed::Real, unwarpable.as_ref().map(|why| format!("it cannot be warped: {why}")))
+        }
+    };
+    let (habits, redactor) = (watched.habits.as_ref().ok(), Redactor::new(&watched.history));
+    Results {
+        format: Results::FORMAT,
+        seed: session.seed,
+        grabli: env!("CARGO_PKG_VERSION").into(),
+        clock,
+        clock_note,
+        device: session.device_info(),
+        inferred: habits
+            .into_iter()
+            .flat_map(inferred::sentences)
+            .map(|it| redactor.redact(&it).into())
+            .collect(),
+        traffic: habits.map(|it| Traffic {
+            requests_per_day: it.requests_per_day.round(),
+            bytes_per_day: it.bytes_per_day.round(),
+        }),
+        ..Results::default()
+    }
+}
+
+/// Wall time for the scenarios that apply, at the speed of the clean run.
+fn estimate(
+    session: &Session,
+    watched: &Watched,
+    scenarios: &[(Suite, Scenario)],
+    jobs: usize,
+) -> Option<Duration> {
+    let habits = watched.habits.as_ref().ok()?;
+    let step_time = |scenario: &Scenario, step: &Step| match (step, step.fault()) {
+        (Step::Wait(wait), _) => wait
+            .time
+            .unwrap_or_default()
+            .0
+            .max(habits.interval * wait.stored.or(wait.sent).map_or(0, |it| it.0)),
+        (Step::Recover(_), _) => 3 * habits.interval,
+        (_, Some((_, window))) => {
+            let unsaid =
+                window.attempts.map_or(scenario.defaults.fault, |count| habits.interval * count);
+            window.lasting.map_or(unsaid, |span| span.0)
+        }
+        _ => Duration::ZERO,
+    };
+    let applying =
+        scenarios.iter().map(|(_, it)| it).filter(|it| session.misfit(it, habits).is_none());
+    let times: Vec<Duration> =
+        applying.map(|it| it.steps.iter().map(|step| step_time(it, step)).sum()).collect();
+    let device_time = (times.iter().sum::<Duration>() / jobs as u32).max(times.into_iter().max()?);
+    Some(
+        device_time
+            .mul_f64(watched.wall.div_duration_f64(watched.history.end.since_start()).min(1e3)),
+    )
+}

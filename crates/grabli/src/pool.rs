@@ -1,0 +1,101 @@
+//! Sets of servers that run side by side, each with one run at a time.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use grabli_lab::{Lab, Progress};
+use grabli_tap::Servers;
+
+use crate::Error;
+
+/// The shell's code for an end by SIGINT.
+const INTERRUPTED: i32 = 130;
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Connects to the engine. From here on, Ctrl-C removes what was started before the process ends.
+pub fn open_lab(status: impl Fn(&str) + Send + Sync + 'static) -> Result<OpenLab, Error> {
+    let lab = Lab::open(move |progress| match progress {
+        Progress::Building { image, line } => status(&format!("building {image}, once: {line}")),
+        Progress::Built { image } => status(&format!("built {image}")),
+    })?;
+    let held = lab.clone();
+    let handler = ctrlc::set_handler(move || {
+        IS_INTERRUPTED.store(true, Ordering::SeqCst);
+        held.close();
+        std::process::exit(INTERRUPTED);
+    });
+    handler.map_err(|error| Error::Testbed(error.to_string()))?;
+    Ok(OpenLab(lab))
+}
+
+/// The signal handler keeps the lab alive, so this closes it.
+pub struct OpenLab(pub Lab);
+
+impl Drop for OpenLab {
+    fn drop(&mut self) {
+        self.0.close();
+        stand_aside_if_interrupted();
+    }
+}
+
+/// What fails after Ctrl-C fails because of it, and must not be reported.
+fn stand_aside_if_interrupted() {
+    while IS_INTERRUPTED.load(Ordering::SeqCst) {
+        thread::park();
+    }
+}
+
+pub struct Pool {
+    servers: Vec<Servers>,
+}
+
+impl Pool {
+    pub fn new(lab: &Lab, size: usize) -> Result<Self, Error> {
+        Ok(Self { servers: (0..size.max(1)).map(|_| Servers::new(lab)).collect::<Result<_, _>>()? })
+    }
+
+    /// A run keeps about one core busy, and each set of servers takes one of the engine's networks.
+    pub fn usual_size() -> usize {
+        thread::available_parallelism().map_or(2, usize::from).clamp(2, 6)
+    }
+
+    pub fn first(&mut self) -> &mut Servers {
+        &mut self.servers[0]
+    }
+
+    /// Starts the jobs in their order, and gives the results in it. After an error no more are started.
+    pub fn map<J: Sync, R: Send>(
+        &mut self,
+        jobs: &[J],
+        work: impl Fn(&mut Servers, &J) -> Result<R, Error> + Sync,
+    ) -> Vec<Option<Result<R, Error>>> {
+        let queue = Mutex::new(jobs.iter().enumerate());
+        let has_failed = AtomicBool::new(false);
+        let next = || queue.lock().ok().filter(|_| !has_failed.load(Ordering::SeqCst))?.next();
+        let worker = |servers: &mut Servers| {
+            let mut done = Vec::new();
+            while let Some((at, job)) = next() {
+                let result = work(servers, job);
+                stand_aside_if_interrupted();
+                has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
+                done.push((at, result));
+            }
+            done
+        };
+        let mut results: Vec<_> = jobs.iter().map(|_| None).collect();
+        thread::scope(|scope| {
+            let workers: Vec<_> =
+                self.servers.iter_mut().map(|servers| scope.spawn(|| worker(servers))).collect();
+            for worker in workers {
+                for (at, result) in
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                {
+                    results[at] = Some(result);
+                }
+            }
+        });
+        results
+    }
+}

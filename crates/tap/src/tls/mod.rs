@@ -1,0 +1,5 @@
+mod authority;
+mod session;
+
+pub use authority::{Authority, Pem};
+pub(crate) use session::{Greeting, Session};

@@ -1,0 +1,111 @@
+use std::sync::Arc;
+
+use grabli_cloud::{Order, Settings, Turn};
+use grabli_history::{
+    Ask, ConnectionNo, DeviceTime, Exchange, ExchangeNo, FaultNo, History, Purpose,
+};
+use grabli_scenario::Effect;
+
+use crate::rules::{Rules, Subject};
+use crate::{Authority, Error, Servers};
+
+/// Past these, the run ends with a finding, before it takes the host's memory.
+const MESSAGES_LIMIT: usize = 3_000_000;
+const MESSAGES_AT_ONCE_LIMIT: usize = 20_000;
+const BYTES_LIMIT: u64 = 512 << 20;
+/// How much of what is not a message is kept.
+const SAMPLE: usize = 256;
+
+/// What all the connections of a run share.
+pub(crate) struct World<'a> {
+    pub now: DeviceTime,
+    pub history: History,
+    pub rules: Rules,
+    pub settings: Arc<Settings>,
+    pub servers: &'a mut Servers,
+    pub authority: &'a Authority,
+    /// The broker may have something to say on connections other than the one at hand.
+    pub broker_stirred: bool,
+}
+
+impl World<'_> {
+    pub(crate) fn bite(&mut self, subject: Subject<'_>) -> Option<(FaultNo, Effect)> {
+        self.rules.apply(self.now, subject, &mut self.history.faults).into_iter().next()
+    }
+
+    /// Records a message, and gives what the faults do to it. One that nobody hears meets none.
+    pub(crate) fn admit(
+        &mut self,
+        connection: ConnectionNo,
+        ask: Ask,
+        purpose: Purpose,
+        is_heard: bool,
+    ) -> (ExchangeNo, Vec<Effect>) {
+        let subject = Subject::Message { ask: &ask, purpose, telemetry: &self.settings.telemetry };
+        let biting = if is_heard {
+            self.rules.apply(self.now, subject, &mut self.history.faults)
+        } else {
+            Vec::new()
+        };
+        let mut exchange = Exchange::new(self.now, connection, ask, purpose);
+        exchange.bitten_by = biting.first().map(|(number, _)| *number);
+        exchange.bytes_so_far = self.history.bytes;
+        let number = self.history.add_exchange(exchange);
+        self.check_flood(connection);
+        (number, biting.into_iter().map(|(_, effect)| effect).collect())
+    }
+
+    pub(crate) fn note_garbage(
+        &mut self,
+        connection: ConnectionNo,
+        problem: impl ToString,
+        bytes: &[u8],
+    ) {
+        let ask = Ask::Garbage {
+            problem: problem.to_string(),
+            start: sample(bytes),
+            length: bytes.len(),
+        };
+        self.admit(connection, ask, Purpose::Other, false);
+    }
+
+    pub(crate) fn note_unfinished(&mut self, connection: ConnectionNo, bytes: &[u8]) {
+        self.admit(
+            connection,
+            Ask::Unfinished { start: sample(bytes), length: bytes.len() },
+            Purpose::Other,
+            false,
+        );
+    }
+
+    pub(crate) fn flood(&mut self, limit: impl ToString) {
+        self.history.flood.get_or_insert_with(|| limit.to_string());
+    }
+
+    pub(crate) fn turn(&self, exchange: ExchangeNo, order: Option<Order>) -> Turn {
+        let boot = self.history.boot_of(&self.history[exchange]);
+        Turn { now: self.now, instance: boot.instance, device_id: boot.id.clone(), exchange, order }
+    }
+
+    pub(crate) fn read_store(&mut self) -> Result<(), Error> {
+        let rows = self.servers.cloud.rows_after(self.history.rows.len())?;
+        self.history.rows.extend(rows);
+        Ok(())
+    }
+
+    fn check_flood(&mut self, connection: ConnectionNo) {
+        let exchanges = &self.history.exchanges;
+        let long_ago = exchanges.iter().nth_back(MESSAGES_AT_ONCE_LIMIT);
+        if long_ago.is_some_and(|it| it.at == self.now && it.connection == connection) {
+            self.flood(format!("it sent {MESSAGES_AT_ONCE_LIMIT} messages without a pause"));
+        } else if exchanges.len() > MESSAGES_LIMIT {
+            self.flood(format!("it sent {MESSAGES_LIMIT} messages in one run"));
+        } else if self.history.bytes > BYTES_LIMIT {
+            self.flood(format!("it moved {} MiB in one run", BYTES_LIMIT >> 20));
+        }
+    }
+}
+
+fn sample(bytes: &[u8]) -> Vec<u8> {
+    bytes[..bytes.len().min(SAMPLE)].into()
+}

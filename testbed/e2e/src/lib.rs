@@ -1,0 +1,10 @@
+//! Proves the scenarios: each runs on the reference device with its defect, where the rake must be
+//! found, and without, where the run must be clean.
+
+mod proof;
+mod reference;
+mod user;
+
+pub use proof::{Proof, Ran, proofs};
+pub use reference::{Reference, built};
+pub use user::{Project, Said};

@@ -1,0 +1,104 @@
+//! The reference device, described by an ordinary profile, as a user's would be.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use grabli::{Error, Session};
+use grabli_link::Clock;
+use grabli_scenario::{DeviceKind, Profile, Source};
+use object::{Object, ObjectSection, ObjectSymbol};
+
+/// What is the same for both shells. The calendar is fixed, since a token's claims hold a date.
+const COMMON: &str = r"
+date: 2030-01-01
+console:
+  reading: 'reading \d+ uptime=(?<uptime>\d+)'
+  command: 'command \S+ done'
+  download: download accepted
+download: { path: /v1/firmware }
+sensor: { field: temp, normal: 2150, negative: -50, failed: failed }
+";
+
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub kind: DeviceKind,
+    /// `key=value` words.
+    pub options: String,
+    /// `tickless`, `ticking` or `spinning`.
+    pub image: &'static str,
+}
+
+/// A program of the workspace, which `cargo xtask` has built.
+pub fn built(name: &str) -> PathBuf {
+    let own = std::env::current_exe().unwrap_or_default();
+    let found =
+        own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built; run this through `cargo xtask`"))
+}
+
+impl Reference {
+    pub fn new(kind: DeviceKind, options: &str) -> Self {
+        Self { kind, options: options.into(), image: "tickless" }
+    }
+
+    pub fn session(&self, folder: &Path, clock: Clock, seed: u64) -> Result<Session, Error> {
+        let source = Source::new("grabli.yaml", self.profile(folder)?.as_bytes())?;
+        Ok(Session::new(Profile::parse(source, folder)?, clock, seed)?.working_in(folder))
+    }
+
+    /// The text of its `grabli.yaml`. What that names goes into `folder`.
+    pub fn profile(&self, folder: &Path) -> Result<String, Error> {
+        let options = &self.options;
+        let token = options.contains("compiled-token").then(|| grabli_cloud::forge("whole-fleet"));
+        let device = match (self.kind, token) {
+            (DeviceKind::Host, None) => {
+                format!("command: \"'{}' {options}\"", built("reference-device").display())
+            }
+            (DeviceKind::Host, Some(token)) => {
+                fs::write(folder.join("token"), token)?;
+                format!(
+                    "command: \"'{}' {options} token-file=token\"\n  ships: token",
+                    built("reference-device").display()
+                )
+            }
+            (DeviceKind::Qemu, token) => format!(
+                r#"firmware: "{}"
+  retained: {{ symbol: DEVICE_STORAGE }}
+  memory:
+    - {{ symbol: DEVICE_OPTIONS, text: "{options}" }}
+    - {{ symbol: DEVICE_ID, text: "${{GRABLI_DEVICE_ID}}" }}
+    - {{ symbol: DEVICE_NAME, text: "${{GRABLI_DEVICE_NAME}}" }}
+    - {{ symbol: DEVICE_CA, text: "${{GRABLI_CA_PEM}}" }}
+    - {{ symbol: DEVICE_ENTROPY, text: "${{GRABLI_ENTROPY}}" }}"#,
+                self.firmware(folder, token)?.display()
+            ),
+        };
+        // Its backend knows a message by its number, as most that take MQTT do.
+        let backend = if options.contains("transport=mqtt") {
+            "backend: { deduplicate: { field: seq } }"
+        } else {
+            ""
+        };
+        Ok(format!("device:\n  {device}\n{backend}{COMMON}"))
+    }
+
+    /// A token goes into a copy of the file itself, as a compiler would put it there.
+    fn firmware(&self, folder: &Path, token: Option<String>) -> Result<PathBuf, Error> {
+        let images = std::env::var_os("GRABLI_FIRMWARE_DIR");
+        let image = Path::new(&images.ok_or_else(|| {
+            Error::input("the firmware is not built; run this through `cargo xtask`")
+        })?)
+        .join(self.image);
+        let Some(token) = token else { return Ok(image) };
+        let mut bytes = fs::read(&image)?;
+        let offset = object::File::parse(&*bytes).ok().and_then(|elf| {
+            let symbol = elf.symbol_by_name("DEVICE_TOKEN")?;
+            let section = elf.section_by_index(symbol.section_index()?).ok()?;
+            Some((section.file_range()?.0 + symbol.address() - section.address()) as usize)
+        });
+        let offset = offset.ok_or_else(|| Error::input("the firmware has no DEVICE_TOKEN"))?;
+        bytes[offset..][..token.len()].copy_from_slice(token.as_bytes());
+        fs::write(folder.join(self.image), bytes)?;
+        Ok(folder.join(self.image))
+    }
+}

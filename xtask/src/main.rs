@@ -1,0 +1,22 @@
+//! `cargo xtask`. It has no dependencies, so that it starts at once.
+
+mod e2e;
+mod firmware;
+mod shell;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+cargo xtask e2e [ID|SUITE...] [--device host|qemu]   reproduce and cure the rakes";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let result = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("e2e", rest)) => e2e::run(rest),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    result.map_or_else(shell::Failure::report, |()| ExitCode::SUCCESS)
+}
