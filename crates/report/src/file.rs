@@ -2,7 +2,8 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// As many as Linux follows.
@@ -23,7 +24,7 @@ pub(crate) fn write(
 ) -> io::Result<()> {
     let written = match replaceable(path) {
         Some(target) => replace(&target, access, content),
-        None => match File::options().append(true).open(path).and_then(|it| fill(&it, content)) {
+        None => match open_in_place(path).and_then(|it| fill(&it, content)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written,
         },
@@ -48,6 +49,16 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
         }
     }
     None
+}
+
+/// Opened anew, stdout would have a position of its own, and later prints would overwrite this.
+fn open_in_place(path: &Path) -> io::Result<File> {
+    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let (ours, named) = (stdout.metadata()?, path.metadata()?);
+    if (ours.dev(), ours.ino()) == (named.dev(), named.ino()) {
+        return Ok(stdout);
+    }
+    File::options().append(true).open(path)
 }
 
 fn replace(

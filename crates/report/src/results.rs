@@ -132,6 +132,10 @@ impl ScenarioResult {
         self.fails_gate() || self.counts() && self.verdict == Verdict::Inconclusive
     }
 
+    pub(crate) fn has_run(&self) -> bool {
+        self.device_seconds > 0.0
+    }
+
     pub(crate) fn is_judged(&self) -> bool {
         matches!(self.verdict, Verdict::Pass | Verdict::Fail)
     }

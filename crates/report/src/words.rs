@@ -90,11 +90,16 @@ impl ScenarioResult {
     /// The reason, unless the headline or a finding has said it.
     pub(crate) fn further_reason(&self) -> Option<&str> {
         let is_told = |reason: &str| self.findings.iter().any(|it| it.summary == reason);
-        self.reason.as_deref().filter(|it| *it != self.headline() && !is_told(it))
+        let reason = self.reason.as_deref().filter(|it| *it != self.headline() && !is_told(it));
+        let is_inherited = !self.has_run() && !self.findings.is_empty();
+        reason.or(is_inherited.then_some("this was found in the clean run, before any scenario"))
     }
 
+    /// A scenario that failed without running carries the clean run's finding, which its fix does
+    /// not cure.
     pub(crate) fn fix_if_needed(&self) -> Option<&str> {
-        Some(self.fix.trim()).filter(|fix| self.verdict == Verdict::Fail && !fix.is_empty())
+        let is_needed = self.verdict == Verdict::Fail && self.has_run();
+        Some(self.fix.trim()).filter(|fix| is_needed && !fix.is_empty())
     }
 
     /// As when the clean run failed, and every scenario carries its finding.

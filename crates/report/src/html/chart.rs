@@ -11,7 +11,7 @@ use crate::timeline::{Arrivals, COLUMNS, Lane, Retries, Tone};
 use crate::words::{counted, grouped};
 
 /// All charts have the same sides, so that their times line up.
-pub(super) const LEFT: f64 = 230.0;
+pub(super) const LEFT: f64 = 220.0;
 pub(super) const RIGHT: f64 = LEFT + COLUMN * COLUMNS as f64;
 pub(super) const PLOT_TOP: f64 = 10.0;
 pub(super) const PLOT_BOTTOM: f64 = 150.0;
@@ -20,7 +20,9 @@ const ROW: f64 = 20.0;
 const GROUP_GAP: f64 = 10.0;
 /// Waits that differ by less are drawn on top of each other.
 const UNSEEN: Duration = Duration::from_millis(10);
-const NAME_LIMIT: usize = 24;
+/// A generous width of one letter.
+const LETTER: f64 = 7.0;
+const CAPTION_LIMIT: usize = 100;
 
 pub(super) struct Charts {
     pub(super) time: Vec<Tick>,
@@ -36,6 +38,7 @@ pub(super) struct Row {
     /// On the first row of each group.
     pub(super) group: Option<&'static str>,
     pub(super) name: String,
+    pub(super) caption: Option<Tick>,
     pub(super) tone: Tone,
     pub(super) y: f64,
     pub(super) count: String,
@@ -120,12 +123,18 @@ impl Row {
                 tip: format!("{}  {what}{tail}", mark.from),
             }
         });
-        let name = match lane.name.chars().count() {
-            ..=NAME_LIMIT => lane.name.clone(),
-            _ => format!("{:.1$}…", lane.name, NAME_LIMIT - 1),
+        let blocks: Vec<_> = blocks.collect();
+        // A fault's description is too long for the margin, so it is written along its bar.
+        let (name, caption) = match (lane.tone, blocks.first()) {
+            (Tone::Fault, Some(first)) => {
+                let label = format!("{:.CAPTION_LIMIT$}", lane.name);
+                let at = first.x.min(RIGHT - LETTER * label.chars().count() as f64);
+                ("fault".into(), Some(Tick { at: at + 5.0, label }))
+            }
+            _ => (lane.name.clone(), None),
         };
         let count = grouped(lane.count() as u64);
-        Self { group, name, tone: lane.tone, y, count, blocks: blocks.collect() }
+        Self { group, name, caption, tone: lane.tone, y, count, blocks }
     }
 }
 

@@ -84,7 +84,6 @@ fn about(results: &Results) -> Vec<(String, String)> {
 fn facts(result: &ScenarioResult) -> Vec<String> {
     let (device, wall) = (span(result.device_seconds), span(result.wall_seconds));
     let recovery = result.recovery_seconds.map(|it| format!("recovery took {}", span(it)));
-    let has_run = result.device_seconds > 0.0;
-    let times = has_run.then(|| format!("{device} of device time, run in {wall}"));
+    let times = result.has_run().then(|| format!("{device} of device time, run in {wall}"));
     result.facts.iter().cloned().chain(recovery).chain(times).collect()
 }

@@ -16,6 +16,7 @@ const ID_WIDTH: usize = 21;
 /// Lists of ids are wrapped, and sentences are left to the terminal.
 const LIST_WIDTH: usize = 96;
 const INDENT: &str = "    ";
+const NAMED_CAUSES: usize = 8;
 const LONG_RUN: Duration = Duration::from_secs(30);
 
 pub(super) struct Transcript {
@@ -121,7 +122,7 @@ impl Transcript {
     fn repeats(&self) -> String {
         let group = |(first, repeats): &(ScenarioResult, Vec<ScenarioId>)| {
             let heading = self.heading(first.label(), &format!("{} more", repeats.len()));
-            format!("{heading}the same as {}\n{}", plain(&first.id.0), list(INDENT, repeats))
+            format!("{heading}the same as `{}`\n{}", plain(&first.id.0), list(INDENT, repeats))
         };
         self.shown.iter().filter(|(_, repeats)| !repeats.is_empty()).map(group).collect()
     }
@@ -166,11 +167,19 @@ impl Transcript {
         let tally = results.tally().into_iter();
         let tally = tally.map(|(label, count)| self.paint(colour_of(label), &label.counted(count)));
         let exit = Exit::of(results);
+        // The blocks have scrolled away by now.
+        let causes =
+            results.scenarios.iter().filter(|it| it.label() == exit.label() && it.blocks());
+        let causes: Vec<_> = causes.map(|it| plain(&it.id.0)).collect();
+        let causes = match causes.len() {
+            1..=NAMED_CAUSES => format!(": {}", causes.join(", ")),
+            _ => String::new(),
+        };
         let lines = [
             tally.collect::<Vec<_>>().join(", "),
             format!("Reports are in {}", plain(&out_dir.to_string_lossy())),
             format!(
-                "{} (exit {})",
+                "{}{causes} (exit {})",
                 self.paint(colour_of(exit.label()).bold(), &results.conclusion()),
                 exit.code()
             ),

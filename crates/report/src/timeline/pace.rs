@@ -49,8 +49,11 @@ impl Retries {
             let all: Vec<_> =
                 instances.map(|it| gaps(&attempts(case.history, number, it))).collect();
             let most = all.iter().map(Vec::len).max().filter(|most| *most >= FEWEST_GAPS)?;
+            // A device that only keeps to its schedule has no retries to show.
+            let usual = case.habits.interval;
+            all.iter().flatten().find(|gap| gap.abs_diff(usual) > usual / 20)?;
             let gaps = all.iter().map(|it| it[..it.len().min(GAP_LIMIT)].to_vec()).collect();
-            Some(Self { fault: fault.description.clone(), gaps, most, usual: case.habits.interval })
+            Some(Self { fault: fault.description.clone(), gaps, most, usual })
         });
         plots.collect()
     }

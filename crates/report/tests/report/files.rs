@@ -59,6 +59,21 @@ fn a_descriptor_keeps_its_file_and_what_was_in_it() {
     assert_eq!(parse(text.strip_prefix("earlier\n").unwrap()), results([]));
 }
 
+/// As with `--json /dev/stdout > log`. The test runs itself, to have a stdout of its own.
+#[test]
+fn what_is_printed_later_does_not_overwrite_a_report_on_stdout() {
+    if std::env::var_os("IS_CHILD").is_some() {
+        write_json(&results([]), Path::new("/dev/stdout")).unwrap();
+        return io::stdout().write_all(b"later\n").unwrap();
+    }
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.arg("does_not_overwrite_a_report").env("IS_CHILD", "1").stdout(log.reopen().unwrap());
+    assert!(child.status().unwrap().success());
+    let json = serde_json::to_string_pretty(&results([])).unwrap();
+    assert!(fs::read_to_string(log).unwrap().contains(&format!("{json}\nlater\n")));
+}
+
 #[test]
 fn an_error_names_the_file_and_the_cause() {
     let dir = tempfile::tempdir().unwrap();

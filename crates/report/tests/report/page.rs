@@ -135,7 +135,7 @@ fn the_page_shows_the_checklist_and_each_run() {
     assert_eq!((&*jittered.id, jittered.open), ("jittered", false));
     assert_eq!(
         lossy.lanes.join("; "),
-        "answer 429: 1; answered 201: 28; answered 429: 3; \
+        "fault: 1: answer 429; answered 201: 28; answered 429: 3; \
          stored: 26; duplicated: 1; lost: 2; still on its way: 1"
     );
     assert!(lossy.tips.contains(&"05:30.0  POST /v1/readings  seq=11  -> 429".into()));
@@ -172,6 +172,17 @@ fn hostile_text_stays_text_and_secrets_stay_out() {
     assert_eq!(section.evidence[0], HOSTILE_AS_TEXT);
     let tip = r"00:30.0  POST /[redacted]/</title><img src=x>\u{202e}  seq=1  -> 201";
     assert!(section.tips.contains(&tip.into()), "{:?}", section.tips);
+}
+
+#[test]
+fn waits_are_plotted_only_if_they_are_not_the_usual_interval() {
+    for (gap, is_plotted) in [(30.0, false), (2.0, true)] {
+        let mut run = Run::new(1, 300.0);
+        run.fault("answer 503", 0.0, 300.0);
+        (0..6).for_each(|number| run.post(0, gap * f64::from(number), number, 503));
+        let page = write("waits", &results([passed("a")]), &[run], None);
+        assert_eq!(fs::read_to_string(page).unwrap().contains("<polyline"), is_plotted);
+    }
 }
 
 #[test]

@@ -73,8 +73,18 @@ fn a_run_against_a_baseline() {
 
 #[test]
 fn a_finding_that_all_share_is_told_once() {
-    let silent = |number| doubted(&format!("scenario-{number}"), "the device never connected");
+    let silent = |number| ScenarioResult {
+        device_seconds: 0.0,
+        ..doubted(&format!("scenario-{number}"), "the device never connected")
+    };
     insta::assert_snapshot!(transcript(results(Vec::from_iter((1..=12).map(silent))), None, 0));
+}
+
+#[test]
+fn a_scenario_that_never_ran_offers_no_fix() {
+    let ran = failed("a", "run");
+    assert!(render(&ran, AGAIN).contains("fix:"));
+    assert!(!render(&ScenarioResult { device_seconds: 0.0, ..ran }, AGAIN).contains("fix:"));
 }
 
 #[test]
