@@ -6,6 +6,8 @@ use std::process::Command;
 use crate::shell::{self, Failure, Outcome, command, output};
 
 const TARGET: &str = "thumbv7m-none-eabi";
+/// Tells the tests where the images are.
+pub(crate) const VARIABLE: &str = "GRABLI_FIRMWARE_DIR";
 
 /// Gives the folder of the images.
 pub(crate) fn build() -> Outcome<PathBuf> {

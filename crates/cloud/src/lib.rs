@@ -2,6 +2,7 @@
 //! request, it tells the cloud whose turn it is and when.
 
 mod api;
+mod chain;
 mod download;
 mod ingest;
 mod server;
@@ -10,6 +11,7 @@ mod store;
 mod subscriber;
 mod tokens;
 
+pub use chain::Report;
 pub use server::{Cloud, Order, Turn};
 pub use settings::Settings;
 pub use subscriber::Subscriber;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use grabli_history::{DeviceTime, ExchangeNo, Instance, Message, Row};
 use tokio::sync::oneshot;
 
+use crate::chain::Chain;
 use crate::store::Store;
 use crate::tokens::Tokens;
 use crate::{Error, Settings, api, ingest};
@@ -16,6 +17,7 @@ use crate::{Error, Settings, api, ingest};
 /// Serves one run after another on one socket, so that nginx keeps its connections.
 pub struct Cloud {
     state: Shared,
+    chain: Chain,
     _running: oneshot::Sender<()>,
 }
 
@@ -59,10 +61,12 @@ impl Cloud {
         let state = Shared(Arc::new(Mutex::new(State::new(Arc::default())?)));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::UnixListener::from_std(listener) })?;
-        runtime.spawn(axum::serve(listener, api::router(state.clone())).into_future());
+        let chain = Chain::new(socket.parent().unwrap_or(socket));
+        let router = api::router(state.clone()).merge(chain.clone().routes(state.clone()));
+        runtime.spawn(axum::serve(listener, router).into_future());
         let (running, dropped) = oneshot::channel();
         thread::Builder::new().name("cloud".into()).spawn(move || runtime.block_on(dropped))?;
-        Ok(Self { state, _running: running })
+        Ok(Self { state, chain, _running: running })
     }
 
     /// Forgets the last run.
@@ -90,6 +94,11 @@ impl Cloud {
 
     pub fn set_token_lifetime(&self, lifetime: Duration) {
         self.state.lock().tokens.lifetime = lifetime;
+    }
+
+    /// Stops or starts the middle one of the services that build a report.
+    pub fn set_service_stopped(&self, stopped: bool) {
+        self.chain.set_middle_stopped(stopped);
     }
 
     pub fn revoke_tokens(&self) {

@@ -16,7 +16,7 @@ use grabli_tap::{Authority, Servers};
 use sha2::{Digest, Sha256};
 
 use crate::device::Device;
-use crate::run::Run;
+use crate::run::{Run, fleet_ids};
 use crate::{Error, authority};
 
 const DAY: u64 = 86_400;
@@ -149,7 +149,8 @@ impl Session {
     ) -> Result<(History, Option<u32>), Error> {
         let _span = tracing::info_span!("run", scenario = scenario.map(|it| &it.id.0)).entered();
         servers.prepare(scenario.and_then(|scenario| scenario.balancer))?;
-        let played = Run::new(self, servers, habits, scenario).and_then(|mut run| {
+        let ids = fleet_ids(scenario.map_or(&[], |it| &it.steps), self.seed);
+        let played = Run::new(self, servers, habits, scenario, &ids).and_then(|mut run| {
             match scenario {
                 Some(scenario) => run.perform(&scenario.steps)?,
                 None => run.watch()?,
@@ -188,6 +189,7 @@ impl Session {
             has_storage: self.device.has_storage(),
             elsewhere: String::new(),
             image: self.device.image.clone(),
+            fleet_size: self.profile.fleet.map_or(Setup::default().fleet_size, |count| count.0),
         }
     }
 

@@ -49,6 +49,8 @@ pub struct Setup {
     /// The host and port that a redirect to another origin names.
     pub elsewhere: String,
     pub image: Vec<Shipped>,
+    /// How many units are in the field, for projections.
+    pub fleet_size: u32,
 }
 
 /// A file that goes out with every unit.
@@ -141,6 +143,15 @@ pub struct Push {
 pub enum Probe {
     ReplayedToken { status: u16 },
     ForgedToken { status: u16 },
+    Report {
+        /// How long one service of the chain was stopped.
+        outage: Option<Duration>,
+        /// Of the first answer.
+        status: u16,
+        answered_after: Duration,
+        /// When the report came, and the services that had a part in it.
+        result: Option<(Duration, Vec<String>)>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -159,6 +170,7 @@ impl Default for Setup {
             has_storage: true,
             elsewhere: String::new(),
             image: Vec::new(),
+            fleet_size: 10_000,
         }
     }
 }

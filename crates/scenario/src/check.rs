@@ -26,6 +26,10 @@ pub enum Check {
     Balanced,
     /// Instances that fail together do not retry together.
     RetriesSpread,
+    /// A server that is limited by `overload` comes to serve its fleet.
+    ServerGetsUp,
+    /// A `report` is answered within this time, and comes in the end.
+    ReportHolds(Span),
     /// Late in a fault, attempts come no faster than one in this time, or than usual.
     BacksOff(Span),
     /// No retry comes before `Retry-After`.

@@ -192,6 +192,8 @@ faults! {
     Throttle { bytes_per_second: Count<1_000_000_000>, }
     /// The server stops reading for a while, so that the device's send buffer fills.
     Stall { by: Span, }
+    /// The server can do only so much. When its queue overflows it falls, and all that waits gets 502.
+    Overload { per_second: Count<1_000_000>, queue: Count<1_000_000>, restart: Span, }
     /// TLS presents this certificate.
     Present { certificate: Certificate, }
     /// An emulated board's frames are lost, late or out of order.
@@ -266,6 +268,9 @@ impl fmt::Display for Effect {
                 write!(f, "answer at {} B/s", bytes_per_second.0)
             }
             Self::Stall { by } => write!(f, "stop reading for {by}"),
+            Self::Overload { per_second, queue, .. } => {
+                write!(f, "serve {} a second, and fall when {} wait", per_second.0, queue.0)
+            }
             Self::Present { certificate } => write!(f, "present {certificate}"),
             Self::Network { loss, .. } => {
                 write!(f, "delay frames and lose {}%", (loss.0 * 100.0).round())

@@ -46,9 +46,13 @@ steps! {
         RevokeTokens,
         /// Replays the first token that could be read from the wire, and tries a forged one.
         Eavesdrop,
+        /// Boots many instances of the reference device's core, in place of the device.
+        Fleet(FleetStep),
+        /// Asks the cloud for a report, which takes a chain of three services of 2 s each.
+        Report(ReportStep),
     }
     faults: Reply Down Refuse Cut Silence Withhold Delay Pause Corrupt Reshape Split Merge Throttle
-        Stall Present Network Kill
+        Stall Overload Present Network Kill
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -92,4 +96,34 @@ pub struct CommandStep {
     pub retain: bool,
     /// The body is padded to this size.
     pub bytes: Option<Count<4_000_000>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FleetStep {
+    pub devices: Count<200_000>,
+    pub jitter: Jitter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Jitter {
+    Full,
+    None,
+    SharedSeed,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReportStep {
+    pub style: ReportStyle,
+    /// The middle service is stopped for this long.
+    pub outage: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReportStyle {
+    Sync,
+    Async,
 }

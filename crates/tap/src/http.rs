@@ -1,4 +1,4 @@
-//! One device connection that speaks HTTP, and its own connection to `lb`.
+//! One device connection that speaks HTTP.
 
 use std::io;
 use std::net::Shutdown;
@@ -23,7 +23,6 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub(crate) struct Http {
     reader: Reader<Request>,
-    upstream: Option<UnixStream>,
     /// Whether the request that is arriving has had its `100 Continue`.
     continued: bool,
     is_broken: bool,
@@ -102,7 +101,7 @@ impl Http {
         let (to_head, can_chunk) = (request.method == "HEAD", request.is_http_1_1);
         world.servers.cloud.expect(world.turn(exchange, order));
 
-        let upstream = match self.upstream.take() {
+        let upstream = match world.balancer.take() {
             Some(upstream) => upstream,
             None => world.servers.dial_balancer()?,
         };
@@ -128,7 +127,7 @@ impl Http {
             Effect::Reshape { framing, .. } if !to_head && reply.status != 204 => framing,
             _ => None,
         });
-        let server_closes = reply.closes();
+        world.balancer = Some(upstream).filter(|_| !reply.closes());
         reshape(&mut reply, framing, effects);
 
         let record = &mut world.history[exchange];
@@ -144,7 +143,7 @@ impl Http {
             None if reply.closes() && framing != Some(Framing::HeldOpen) => {
                 outbox.close(world.now, Ending::Server)
             }
-            None => self.upstream = Some(upstream).filter(|_| !server_closes),
+            None => {}
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! An exchange with a server is one blocking call, in which no device time passes. The protocol
 //! says when it is over: HTTP by a whole reply, MQTT by the answer to a ping sent right behind.
 
+mod capacity;
 mod http;
 mod line;
 mod mqtt;

@@ -36,9 +36,16 @@ pub(crate) struct Line {
     talk: Talk,
     last_active: DeviceTime,
     stall: Stall,
-    /// What a paused server has yet to take.
-    held: VecDeque<(ExchangeNo, Vec<u8>, Vec<Effect>)>,
+    held: VecDeque<Held>,
     device_closed: bool,
+}
+
+/// A message that a paused or busy server has yet to take.
+struct Held {
+    due: DeviceTime,
+    exchange: ExchangeNo,
+    raw: Vec<u8>,
+    effects: Vec<Effect>,
 }
 
 enum Talk {
@@ -124,12 +131,12 @@ impl Line {
                 }
                 _ => Purpose::Other,
             };
-            let (exchange, effects) = world.admit(self.number, ask, purpose, !self.outbox.is_shut);
+            let (exchange, mut effects) = world.admit(self.number, ask, purpose, !self.outbox.is_shut);
             if self.stall == Stall::Done {
                 self.stall = Stall::Possible;
             }
             if !self.outbox.is_shut {
-                self.held.push_back((exchange, raw, effects));
+                self.held.push_back(Held { due: world.schedule(&mut effects), exchange, raw, effects });
                 self.release(world)?;
             }
         }
@@ -143,13 +150,18 @@ impl Line {
         Ok(())
     }
 
-    /// Forwards what waits, unless the server is paused.
-    pub(crate) fn release(&mut self, world: &mut World<'_>) -> Result<(), Error> {
-        let is_paused = world.rules.effects().any(|effect| *effect == Effect::Pause {});
-        let may_go = |(.., effects): &mut (_, _, Vec<Effect>)| {
-            !is_paused || !effects.contains(&Effect::Pause {})
-        };
-        while let Some((exchange, raw, effects)) = self.held.pop_front_if(may_go) {
+    /// The server takes all that waits, now. With `fails`, it has fallen and answers none of it.
+    pub(crate) fn hurry(&mut self, fails: bool, world: &mut World<'_>) -> Result<(), Error> {
+        for held in &mut self.held {
+            held.due = world.now;
+            held.effects.extend(fails.then_some(Effect::Down {}));
+        }
+        self.release(world)
+    }
+
+    /// Forwards the messages whose turn has come.
+    fn release(&mut self, world: &mut World<'_>) -> Result<(), Error> {
+        while let Some(Held { exchange, raw, effects, .. }) = self.held.pop_front_if(|it| it.due <= world.now) {
             match &mut self.talk {
                 Talk::Http(http) => {
                     http.forward(exchange, &raw, &effects, &mut self.outbox, world)?
@@ -194,13 +206,12 @@ impl Line {
     }
 
     pub(crate) fn next_deadline(&self) -> Option<DeviceTime> {
-        match self.stall {
+        let own = match self.stall {
             Stall::Due(_) => Some(self.last_active),
-            Stall::Until(at) => Some(self.outbox.next_due().map_or(at, |due| due.min(at))),
-            Stall::Possible | Stall::Done => {
-                self.outbox.next_due().or(self.timeout().map(|(at, _)| at))
-            }
-        }
+            Stall::Until(at) => Some(at),
+            Stall::Possible | Stall::Done => self.timeout().map(|(at, _)| at).filter(|_| self.outbox.next_due().is_none()),
+        };
+        [own, self.outbox.next_due(), self.held.front().map(|it| it.due)].into_iter().flatten().min()
     }
 
     /// Does what is due.
@@ -209,6 +220,9 @@ impl Line {
         actions: &mut Vec<Action>,
         world: &mut World<'_>,
     ) -> Result<(), Error> {
+        if !self.held.is_empty() {
+            self.release(world)?;
+        }
         match self.stall {
             Stall::Due(until) => {
                 self.stall = Stall::Until(until);

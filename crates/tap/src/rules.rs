@@ -6,9 +6,6 @@ use grabli_history::{Ask, DeviceTime, Fault, FaultNo, Purpose, Telemetry};
 use grabli_scenario::{Effect, Point, Server, Traffic, Window};
 use grabli_wire::mqtt::Packet;
 
-/// A device that retries with no pause would turn hours of device time into hours of wall time.
-const BITE_LIMIT: u32 = 50_000;
-
 /// What a window leaves unsaid.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -16,6 +13,8 @@ pub struct Limits {
     pub attempts: u32,
     /// How long a fault waits for its next attempt.
     pub patience: Duration,
+    /// It ends after this many, lest retries with no pause turn hours of device time into wall time.
+    pub most_bites: u32,
 }
 
 pub(crate) struct Rules {
@@ -113,8 +112,8 @@ impl Rules {
             let fault = &mut faults[rule.number.0 as usize];
             fault.healed = Some(now);
             let wanted = rule.window.attempts.unwrap_or(0);
-            if fault.bites >= BITE_LIMIT {
-                fault.shortfall = Some(format!("was ended early, after {BITE_LIMIT} attempts"));
+            if fault.bites >= rule.limits.most_bites {
+                fault.shortfall = Some(format!("was ended early, after {} attempts", fault.bites));
             } else if fault.bites < wanted && !rule.window.background {
                 fault.shortfall =
                     Some(format!("met {} of the {wanted} attempts that it waits for", fault.bites));
@@ -152,13 +151,13 @@ impl Rule {
 
     /// When it ends, unless it bites again first.
     fn end(&self, fault: &Fault) -> DeviceTime {
-        let Limits { lasting, attempts, patience } = self.limits;
+        let Limits { lasting, attempts, patience, most_bites } = self.limits;
         let last = self.last_bite.unwrap_or(fault.armed);
         let is_open_ended = self.window.background
             && self.window.lasting.is_none()
             && self.window.attempts.is_none();
         match fault.first_bite {
-            _ if fault.bites >= BITE_LIMIT => last,
+            _ if fault.bites >= most_bites => last,
             _ if is_open_ended => DeviceTime::NEVER,
             Some(first) if fault.bites >= attempts => (first + lasting).max(last),
             _ if self.window.background => DeviceTime::NEVER,
@@ -182,7 +181,7 @@ impl Rule {
                 let speaks = match effect {
                     Effect::Reply { .. }
                     | Effect::Reshape { .. }
-                    | Effect::Corrupt {}
+                    | Effect::Corrupt {} | Effect::Overload { .. }
                     | Effect::Kill { server: Server::Backend } => is_http,
                     Effect::Refuse {}
                     | Effect::Merge { .. }
@@ -235,7 +234,7 @@ mod tests {
     use super::*;
 
     const USUAL: Limits =
-        Limits { lasting: Duration::from_mins(2), attempts: 3, patience: Duration::from_mins(15) };
+        Limits { lasting: Duration::from_mins(2), attempts: 3, patience: Duration::from_mins(15), most_bites: u32::MAX };
 
     /// For a request at each of these seconds, the numbers of the rules that bite it.
     fn bites(rules: &[(Effect, Window)], seed: u64, seconds: &[u64]) -> Vec<Vec<u32>> {

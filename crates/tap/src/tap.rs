@@ -9,6 +9,7 @@ use grabli_history::{
 };
 use grabli_link::{Action, ConnectionId, Direction, Event, Network};
 use grabli_scenario::{Effect, Point, Server, Traffic, Window};
+use grabli_wire::http::Reply;
 
 use crate::line::Line;
 use crate::outbox::Item;
@@ -54,6 +55,8 @@ impl<'a> Tap<'a> {
             now: DeviceTime::START,
             history,
             rules,
+            capacity: Default::default(),
+            balancer: None,
             settings,
             servers,
             authority,
@@ -126,6 +129,9 @@ impl<'a> Tap<'a> {
                 self.count(number, Direction::FromDevice, &bytes);
                 self.on_line((boot, connection), |line, world| line.receive(&bytes, world))?;
                 self.hear_broker(Some((boot, connection)))?;
+                if std::mem::take(&mut self.world.capacity.has_just_fallen) {
+                    self.on_lines(|_| true, |line, world| line.hurry(true, world))?;
+                }
             }
             Event::Closed { connection } => {
                 self.on_line((boot, connection), Line::device_closed)?
@@ -289,20 +295,20 @@ impl<'a> Tap<'a> {
         self.hear_broker(None)
     }
 
-    /// Sends a request of the testbed's own through `lb`, and gives the status.
-    pub fn probe(&mut self, request: &str) -> Result<u16, Error> {
+    /// Sends a request of the testbed's own through `lb`.
+    pub fn probe(&mut self, request: &str) -> Result<Reply, Error> {
         self.cloud().expect(Turn { now: self.world.now, ..Turn::default() });
         let upstream = self.world.servers.dial_balancer()?;
         send(&upstream, request.as_bytes())?;
         let reply = crate::http::read_reply(&upstream, false)?;
-        Ok(reply.ok_or(std::io::Error::from(std::io::ErrorKind::UnexpectedEof))?.status)
+        Ok(reply.ok_or(std::io::Error::from(std::io::ErrorKind::UnexpectedEof))?)
     }
 
     fn heal(&mut self, all: bool) -> Result<(), Error> {
         for effect in self.world.rules.heal(self.world.now, all, &mut self.world.history.faults) {
             match effect {
                 Effect::Kill { server } => self.world.servers.revive(server)?,
-                Effect::Pause {} => self.on_lines(|_| true, Line::release).map(drop)?,
+                Effect::Pause {} => self.on_lines(|_| true, |line, world| line.hurry(false, world)).map(drop)?,
                 _ => {}
             }
         }

@@ -1,3 +1,4 @@
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use grabli_cloud::{Order, Settings, Turn};
@@ -6,6 +7,7 @@ use grabli_history::{
 };
 use grabli_scenario::Effect;
 
+use crate::capacity::Capacity;
 use crate::rules::{Rules, Subject};
 use crate::{Authority, Error, Servers};
 
@@ -21,6 +23,10 @@ pub(crate) struct World<'a> {
     pub now: DeviceTime,
     pub history: History,
     pub rules: Rules,
+    pub capacity: Capacity,
+    /// A connection to `lb` that the last request left open. The next one takes it, whoever sends
+    /// that, so a fleet needs no more than one.
+    pub balancer: Option<UnixStream>,
     pub settings: Arc<Settings>,
     pub servers: &'a mut Servers,
     pub authority: &'a Authority,
@@ -53,6 +59,19 @@ impl World<'_> {
         let number = self.history.add_exchange(exchange);
         self.check_flood(connection);
         (number, biting.into_iter().map(|(_, effect)| effect).collect())
+    }
+
+    /// When the server takes a message under these effects. One that it will not take goes now, to fail.
+    pub(crate) fn schedule(&mut self, effects: &mut Vec<Effect>) -> DeviceTime {
+        let turn = effects.iter().find_map(|effect| match *effect {
+            Effect::Pause {} => Some(Some(DeviceTime::NEVER)),
+            Effect::Overload { per_second, queue, restart } => Some(self.capacity.admit(self.now, per_second.0, queue.0, restart.0)),
+            _ => None,
+        });
+        if turn == Some(None) {
+            effects.push(Effect::Down {});
+        }
+        turn.flatten().unwrap_or(self.now)
     }
 
     pub(crate) fn note_garbage(

@@ -1,5 +1,7 @@
 //! One run: devices and the tap, stepped on one clock.
 
+mod fleet;
+mod report;
 mod steps;
 mod waits;
 mod watch;
@@ -11,6 +13,8 @@ use grabli_link::{Boot, Clock, Device, Event, Network, Timekeeping};
 use grabli_scenario::profile::Kind;
 use grabli_scenario::{Defaults, Scenario};
 use grabli_tap::{Servers, Tap};
+
+pub(crate) use fleet::ids as fleet_ids;
 
 use crate::device::Unit;
 use crate::{Error, Session};
@@ -28,6 +32,9 @@ pub(crate) struct Run<'a> {
     seed: u64,
     tap: Tap<'a>,
     devices: Vec<Running>,
+    /// It runs in place of the devices, and borrows its ids.
+    fleet: Option<fleet::Fleet<'a>>,
+    fleet_ids: &'a [String],
     /// What steps have done to the network for good, and what the devices were last told.
     network: Network,
     network_set: Network,
@@ -52,6 +59,7 @@ impl<'a> Run<'a> {
         servers: &'a mut Servers,
         habits: &'a Habits,
         scenario: Option<&'a Scenario>,
+        fleet_ids: &'a [String],
     ) -> Result<Self, Error> {
         let [a, b, c, d, e, f, g, h, ..] = session.derive(scenario.map_or("watch", |it| &it.id.0));
         let seed = u64::from_le_bytes([a, b, c, d, e, f, g, h]);
@@ -70,6 +78,8 @@ impl<'a> Run<'a> {
             seed,
             tap,
             devices,
+            fleet: None,
+            fleet_ids,
             network,
             network_set,
             timekeeping: Timekeeping::Warped,
@@ -142,6 +152,7 @@ impl<'a> Run<'a> {
     }
 
     fn power_off(&mut self) -> Result<Vec<Unit>, Error> {
+        self.fleet = None;
         let mut units = Vec::new();
         for mut running in std::mem::take(&mut self.devices) {
             running.unit.retained = running.device.retained_memory()?;
@@ -165,6 +176,9 @@ impl<'a> Run<'a> {
 
     /// Runs until a device or the tap does something, or until `limit`.
     fn step(&mut self, limit: DeviceTime) -> Result<(), Error> {
+        if let Some(fleet) = &mut self.fleet {
+            return fleet.step(limit, &mut self.tap);
+        }
         self.act()?;
         let now = self.now();
         let mut until = limit.min(self.tap.next_deadline());

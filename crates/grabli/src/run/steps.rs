@@ -9,14 +9,16 @@ use grabli_tap::Limits;
 use grabli_wire::mqtt::Packet;
 
 use super::Run;
+use super::fleet::Fleet;
 use crate::Error;
 use crate::device::Variables;
 
+const MOST_BITES: u32 = 50_000;
 const COMMAND_BODY: &str = r#"{"id":"${ID}","action":"unlock"}"#;
 
 impl Run<'_> {
     pub(crate) fn perform(&mut self, steps: &[Step]) -> Result<(), Error> {
-        if !matches!(steps.first(), Some(Step::Boot(_))) {
+        if !matches!(steps.first(), Some(Step::Boot(_) | Step::Fleet(_))) {
             self.boot(&BootStep::default())?;
         }
         for (at, step) in steps.iter().enumerate() {
@@ -51,6 +53,11 @@ impl Run<'_> {
                     self.tap.note_fault("revoke the token");
                     self.tap.cloud().revoke_tokens();
                 }
+                Step::Fleet(step) => {
+                    self.power_off()?;
+                    self.fleet = Some(Fleet::boot(step, self.fleet_ids, &mut self.tap)?);
+                }
+                Step::Report(step) => self.ask_for_report(step)?,
                 Step::Eavesdrop => self.eavesdrop()?,
                 fault => {
                     fault.fault().map_or(Ok(()), |(effect, window)| self.inflict(effect, window))?
@@ -83,6 +90,7 @@ impl Run<'_> {
             lasting: self.defaults.fault,
             attempts: self.defaults.attempts,
             patience: self.patience(),
+ most_bites: MOST_BITES.max(20 * self.fleet_ids.len() as u32),
         };
         let fault = self.tap.arm(effect, window, limits)?;
         while waits && self.history()[fault].healed.is_none() && !self.is_over() {
@@ -149,8 +157,8 @@ impl Run<'_> {
         let replayed = readable.map(|token| self.tap.probe(&request(&token.secret))).transpose()?;
         let forged = self.tap.probe(&request(&grabli_cloud::forge("grabli-0001")))?;
         let probes = &mut self.tap.history_mut().probes;
-        probes.extend(replayed.map(|status| Probe::ReplayedToken { status }));
-        probes.push(Probe::ForgedToken { status: forged });
+        probes.extend(replayed.map(|reply| Probe::ReplayedToken { status: reply.status }));
+        probes.push(Probe::ForgedToken { status: forged.status });
         Ok(())
     }
 }

@@ -1,6 +1,8 @@
 mod balance;
 mod bodies;
+mod chain;
 mod delivery;
+mod fleet;
 mod mqtt;
 mod pace;
 mod replies;
@@ -23,7 +25,12 @@ pub(crate) fn run(check: Check, case: &Case<'_>, notes: &mut Notes) {
         Check::NameIntact => bodies::name_intact(case, notes),
         Check::NumbersIntact => bodies::numbers_intact(case, notes),
         Check::Balanced => balance::balanced(case, notes),
-        Check::RetriesSpread => pace::retries_spread(case, notes),
+        Check::RetriesSpread => {
+            pace::retries_spread(case, notes);
+            fleet::project(case, notes);
+        }
+        Check::ServerGetsUp => fleet::server_gets_up(case, notes),
+        Check::ReportHolds(budget) => chain::report_holds(case, notes, budget),
         Check::BacksOff(gap) => pace::backs_off(case, notes, gap),
         Check::PollsWithin(budget) => pace::polls_within(case, notes, budget.0),
         Check::Steady => pace::steady(case, notes),

@@ -43,6 +43,7 @@ pub(super) fn credentials_hidden(case: &Case<'_>, notes: &mut Notes) {
                 format!("the token, replayed by a bystander, gets {status}")
             }
             Probe::ForgedToken { status } => format!("a forged token gets {status}"),
+            Probe::Report { .. } => continue,
         });
     }
 }

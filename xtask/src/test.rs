@@ -1,0 +1,60 @@
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::{env, fs};
+
+use crate::shell::{self, Failure, Outcome, command, output};
+use crate::{examples, firmware};
+
+const BROWSERS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
+
+pub(crate) fn run(nextest: &[String]) -> Outcome {
+    for (tool, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if output(&format!("cargo {tool} --version")).is_none() {
+            shell::run(&mut command(&format!("rustup component add {component}")))?;
+        }
+    }
+    shell::run(&mut command("cargo fmt --all --check"))?;
+    shell::run(&mut firmware::cargo("fmt --check")?)?;
+    shell::run(&mut command("cargo clippy --workspace --locked --all-targets -- -D warnings"))?;
+    shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
+
+    shell::run(&mut command("cargo build --workspace --locked --exclude xtask"))?;
+    // Now, so that tests which start side by side do not each build them.
+    shell::run(image().args(["nginx", "mosquitto", "qemu"]))?;
+    let tools = examples::prepare()?;
+    examples::lint(&tools)?;
+
+    let mut tests = command("cargo nextest run --workspace --locked --exclude xtask");
+    tests.env("PATH", search_path()?).env(firmware::VARIABLE, firmware::build()?).env("GRABLI_TOOLS", tools);
+    shell::run(&mut command("cargo test --doc --workspace --locked --exclude xtask --quiet"))?;
+    shell::run(tests.args(nextest))
+}
+
+fn image() -> std::process::Command {
+    std::process::Command::new(shell::target().join("debug/image"))
+}
+
+/// `PATH`, with nextest and a browser. What the machine lacks goes into the target folder.
+fn search_path() -> Outcome<OsString> {
+    let own = shell::target().join("own");
+    let failed = |error: &dyn std::fmt::Display| Failure::new(format!("cannot set up {}: {error}", own.display()));
+    if output("cargo nextest --version").is_none() && !own.join("bin/cargo-nextest").exists() {
+        shell::run(command("cargo install --locked cargo-nextest --root").arg(&own))?;
+    }
+    if BROWSERS.iter().all(|browser| output(&format!("{browser} --version")).is_none()) {
+        let built = image().arg("chromium").stderr(std::process::Stdio::inherit()).output().map_err(|error| failed(&error))?;
+        let tag = String::from_utf8_lossy(&built.stdout);
+        if !built.status.success() {
+            return Err(Failure::new("the report's test needs Chromium, and its image did not build"));
+        }
+        let shared = r#"-v "${TMPDIR:-/tmp}:${TMPDIR:-/tmp}""#;
+        let script = format!("#!/bin/sh\nexec docker run --rm --network none -u \"$(id -u)\" -e HOME=/dev/shm {shared} {} chromium \"$@\"\n", tag.trim());
+        let file = own.join("bin/chromium");
+        fs::create_dir_all(own.join("bin"))
+            .and_then(|()| fs::write(&file, script))
+            .and_then(|()| fs::set_permissions(&file, fs::Permissions::from_mode(0o755)))
+            .map_err(|error| failed(&error))?;
+    }
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::join_paths([own.join("bin")].into_iter().chain(env::split_paths(&path))).map_err(|error| failed(&error))
+}
