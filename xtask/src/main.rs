@@ -2,6 +2,7 @@
 
 mod bench;
 mod e2e;
+mod examples;
 mod firmware;
 mod shell;
 mod test;

@@ -3,7 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::{env, fs};
 
 use crate::shell::{self, Failure, Outcome, command, output};
-use crate::{examples, firmware};
+use crate::{e2e, examples, firmware};
 
 const BROWSERS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
 
@@ -18,9 +18,8 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     shell::run(&mut command("cargo clippy --workspace --locked --all-targets -- -D warnings"))?;
     shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
 
-    shell::run(&mut command("cargo build --workspace --locked --exclude xtask"))?;
     // Now, so that tests which start side by side do not each build them.
-    shell::run(image().args(["nginx", "mosquitto", "qemu"]))?;
+    shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu"]))?;
     let tools = examples::prepare()?;
     examples::lint(&tools)?;
 
@@ -28,10 +27,6 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     tests.env("PATH", search_path()?).env(firmware::VARIABLE, firmware::build()?).env("GRABLI_TOOLS", tools);
     shell::run(&mut command("cargo test --doc --workspace --locked --exclude xtask --quiet"))?;
     shell::run(tests.args(nextest))
-}
-
-fn image() -> std::process::Command {
-    std::process::Command::new(shell::target().join("debug/image"))
 }
 
 /// `PATH`, with nextest and a browser. What the machine lacks goes into the target folder.
@@ -42,7 +37,7 @@ fn search_path() -> Outcome<OsString> {
         shell::run(command("cargo install --locked cargo-nextest --root").arg(&own))?;
     }
     if BROWSERS.iter().all(|browser| output(&format!("{browser} --version")).is_none()) {
-        let built = image().arg("chromium").stderr(std::process::Stdio::inherit()).output().map_err(|error| failed(&error))?;
+        let built = e2e::program("image")?.arg("chromium").stderr(std::process::Stdio::inherit()).output().map_err(|error| failed(&error))?;
         let tag = String::from_utf8_lossy(&built.stdout);
         if !built.status.success() {
             return Err(Failure::new("the report's test needs Chromium, and its image did not build"));

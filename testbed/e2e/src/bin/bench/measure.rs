@@ -1,0 +1,57 @@
+//! Runs `grabli` as a user would, and watches it from outside.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use grabli::Error;
+use grabli_e2e::{Project, Reference};
+use grabli_report::Results;
+
+pub(crate) struct Measured {
+    pub results: Results,
+    pub first_verdict: Duration,
+    pub wall: Duration,
+    pub peak_megabytes: f64,
+}
+
+pub(crate) fn project_of(device: &Reference, more: &str) -> Result<Project, Error> {
+    let project = Project::default();
+    project.write("grabli.yaml", device.profile(project.folder())? + more);
+    Ok(project)
+}
+
+/// A scenario in which nothing happens for this long.
+pub(crate) fn quiet_for(time: &str) -> String {
+    format!("title: Quiet\nsteps:\n  - wait: {{ time: {time} }}\nexpect: [steady]\n")
+}
+
+pub(crate) fn check(project: &Project, arguments: &[&str]) -> Result<Measured, Error> {
+    let started = Instant::now();
+    let mut command = project.command(&[&["check", "--json", "results.json"], arguments].concat());
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+    let reader = thread::spawn(move || {
+        let is_verdict = |line: &String| ["pass ", "FAIL "].iter().any(|word| line.starts_with(word));
+        lines.map_while(Result::ok).filter(is_verdict).map(|_| started.elapsed()).min()
+    });
+    let mut peak_megabytes = 0.0_f64;
+    while child.try_wait()?.is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kilobytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
+        peak_megabytes = peak_megabytes.max(kilobytes.unwrap_or(0.0) / 1000.0);
+        thread::sleep(Duration::from_millis(20));
+    }
+    let wall = started.elapsed();
+    let failed = || Error::Testbed(format!("`grabli check {}` gave no verdict", arguments.join(" ")));
+    let first_verdict = reader.join().ok().flatten().ok_or_else(failed)?;
+    let results = serde_json::from_str(&project.read("results.json")).map_err(|_| failed())?;
+    Ok(Measured { results, first_verdict, wall, peak_megabytes })
+}
+
+pub(crate) fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
