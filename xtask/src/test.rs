@@ -24,7 +24,10 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     examples::lint(&tools)?;
 
     let mut tests = command("cargo nextest run --workspace --locked --exclude xtask");
-    tests.env("PATH", search_path()?).env(firmware::VARIABLE, firmware::build()?).env("GRABLI_TOOLS", tools);
+    tests
+        .env("PATH", search_path()?)
+        .env(firmware::VARIABLE, firmware::build()?)
+        .env("GRABLI_TOOLS", tools);
     shell::run(&mut command("cargo test --doc --workspace --locked --exclude xtask --quiet"))?;
     shell::run(tests.args(nextest))
 }
@@ -32,18 +35,29 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
 /// `PATH`, with nextest and a browser. What the machine lacks goes into the target folder.
 fn search_path() -> Outcome<OsString> {
     let own = shell::target().join("own");
-    let failed = |error: &dyn std::fmt::Display| Failure::new(format!("cannot set up {}: {error}", own.display()));
+    let failed = |error: &dyn std::fmt::Display| {
+        Failure::new(format!("cannot set up {}: {error}", own.display()))
+    };
     if output("cargo nextest --version").is_none() && !own.join("bin/cargo-nextest").exists() {
         shell::run(command("cargo install --locked cargo-nextest --root").arg(&own))?;
     }
     if BROWSERS.iter().all(|browser| output(&format!("{browser} --version")).is_none()) {
-        let built = e2e::program("image")?.arg("chromium").stderr(std::process::Stdio::inherit()).output().map_err(|error| failed(&error))?;
+        let built = e2e::program("image")?
+            .arg("chromium")
+            .stderr(std::process::Stdio::inherit())
+            .output()
+            .map_err(|error| failed(&error))?;
         let tag = String::from_utf8_lossy(&built.stdout);
         if !built.status.success() {
-            return Err(Failure::new("the report's test needs Chromium, and its image did not build"));
+            return Err(Failure::new(
+                "the report's test needs Chromium, and its image did not build",
+            ));
         }
         let shared = r#"-v "${TMPDIR:-/tmp}:${TMPDIR:-/tmp}""#;
-        let script = format!("#!/bin/sh\nexec docker run --rm --network none -u \"$(id -u)\" -e HOME=/dev/shm {shared} {} chromium \"$@\"\n", tag.trim());
+        let script = format!(
+            "#!/bin/sh\nexec docker run --rm --network none -u \"$(id -u)\" -e HOME=/dev/shm {shared} {} chromium \"$@\"\n",
+            tag.trim()
+        );
         let file = own.join("bin/chromium");
         fs::create_dir_all(own.join("bin"))
             .and_then(|()| fs::write(&file, script))
@@ -51,5 +65,6 @@ fn search_path() -> Outcome<OsString> {
             .map_err(|error| failed(&error))?;
     }
     let path = env::var_os("PATH").unwrap_or_default();
-    env::join_paths([own.join("bin")].into_iter().chain(env::split_paths(&path))).map_err(|error| failed(&error))
+    env::join_paths([own.join("bin")].into_iter().chain(env::split_paths(&path)))
+        .map_err(|error| failed(&error))
 }

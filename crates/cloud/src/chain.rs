@@ -42,7 +42,12 @@ struct Links {
 
 impl Chain {
     pub(crate) fn new(folder: &Path) -> Self {
-        let links = Links { folder: folder.into(), running: BTreeMap::new(), is_middle_stopped: false, jobs: Vec::new() };
+        let links = Links {
+            folder: folder.into(),
+            running: BTreeMap::new(),
+            is_middle_stopped: false,
+            jobs: Vec::new(),
+        };
         Self(Arc::new(Mutex::new(links)))
     }
 
@@ -56,7 +61,9 @@ impl Chain {
     }
 
     pub(crate) fn routes(self, cloud: Shared) -> Router {
-        let routes = Router::new().route("/.grabli/reports", post(order)).route("/.grabli/reports/{job}", get(fetch));
+        let routes = Router::new()
+            .route("/.grabli/reports", post(order))
+            .route("/.grabli/reports/{job}", get(fetch));
         routes.with_state((self, cloud))
     }
 
@@ -72,15 +79,23 @@ impl Chain {
     async fn call(&self, service: usize, report: Report) -> Option<Report> {
         let socket = self.lock().socket(service);
         let client = reqwest::Client::builder().unix_socket(socket).build().ok()?;
-        let reply = client.post(format!("http://{}/", SERVICES[service])).json(&report).send().await.ok()?;
+        let reply = client
+            .post(format!("http://{}/", SERVICES[service]))
+            .json(&report)
+            .send()
+            .await
+            .ok()?;
         reply.error_for_status().ok()?.json().await.ok()
     }
 
     fn start_services(&self) -> std::io::Result<()> {
         let mut links = self.lock();
         for service in 0..SERVICES.len() {
-            if !links.running.contains_key(&service) && (service != MIDDLE || !links.is_middle_stopped) {
-                let router = Router::new().route("/", post(add_part)).with_state((self.clone(), service));
+            if !links.running.contains_key(&service)
+                && (service != MIDDLE || !links.is_middle_stopped)
+            {
+                let router =
+                    Router::new().route("/", post(add_part)).with_state((self.clone(), service));
                 let server = axum::serve(UnixListener::bind(links.socket(service))?, router);
                 links.running.insert(service, tokio::spawn(server.into_future()).abort_handle());
             }
@@ -95,7 +110,10 @@ impl Links {
     }
 }
 
-async fn add_part(extract::State((chain, service)): extract::State<(Chain, usize)>, Json(mut report): Json<Report>) -> Result<Json<Report>, StatusCode> {
+async fn add_part(
+    extract::State((chain, service)): extract::State<(Chain, usize)>,
+    Json(mut report): Json<Report>,
+) -> Result<Json<Report>, StatusCode> {
     report.parts.push(SERVICES[service].into());
     report.ready_at_micros += SERVICE_TIME.as_micros() as u64;
     if service + 1 == SERVICES.len() {
@@ -105,7 +123,10 @@ async fn add_part(extract::State((chain, service)): extract::State<(Chain, usize
 }
 
 /// With `Prefer: respond-async` (RFC 7240), the caller does not wait.
-async fn order(extract::State((chain, cloud)): extract::State<(Chain, Shared)>, headers: HeaderMap) -> Response {
+async fn order(
+    extract::State((chain, cloud)): extract::State<(Chain, Shared)>,
+    headers: HeaderMap,
+) -> Response {
     let now = cloud.lock().turn.now;
     let report = chain.build(now).await;
     if headers.get("prefer").is_none_or(|it| it != "respond-async") {
@@ -113,16 +134,29 @@ async fn order(extract::State((chain, cloud)): extract::State<(Chain, Shared)>, 
     }
     let mut links = chain.lock();
     links.jobs.push(report);
-    (StatusCode::ACCEPTED, [(header::LOCATION, format!("/.grabli/reports/{}", links.jobs.len() - 1))]).into_response()
+    (
+        StatusCode::ACCEPTED,
+        [(header::LOCATION, format!("/.grabli/reports/{}", links.jobs.len() - 1))],
+    )
+        .into_response()
 }
 
 /// The cloud learns the time only from requests, so a job that failed is tried again here.
-async fn fetch(extract::State((chain, cloud)): extract::State<(Chain, Shared)>, Segment(job): Segment<usize>) -> Response {
+async fn fetch(
+    extract::State((chain, cloud)): extract::State<(Chain, Shared)>,
+    Segment(job): Segment<usize>,
+) -> Response {
     let now = cloud.lock().turn.now;
-    let Some(mut report) = chain.lock().jobs.get(job).cloned() else { return StatusCode::NOT_FOUND.into_response() };
+    let Some(mut report) = chain.lock().jobs.get(job).cloned() else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
     if report.is_none() {
         report = chain.build(now).await;
         chain.lock().jobs[job].clone_from(&report);
     }
-    report.filter(|it| it.ready_at_micros <= now.as_micros()).map(Json).ok_or(StatusCode::ACCEPTED).into_response()
+    report
+        .filter(|it| it.ready_at_micros <= now.as_micros())
+        .map(Json)
+        .ok_or(StatusCode::ACCEPTED)
+        .into_response()
 }

@@ -94,7 +94,9 @@ impl Session {
         if let Some(doubt) = habits
             .as_mut()
             .err()
-            .filter(|_| history.connections.is_empty())
+            .filter(|_| {
+                history.connections.is_empty() && history.boots.iter().all(|it| it.halt.is_none())
+            })
             .and_then(|it| it.findings.first_mut())
         {
             doubt.summary = format!("{}. {}", doubt.summary, self.device.how_to_connect());

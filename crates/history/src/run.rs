@@ -141,8 +141,12 @@ pub struct Push {
 /// A request that the testbed made itself, as a user or a bystander would.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Probe {
-    ReplayedToken { status: u16 },
-    ForgedToken { status: u16 },
+    ReplayedToken {
+        status: u16,
+    },
+    ForgedToken {
+        status: u16,
+    },
     Report {
         /// How long one service of the chain was stopped.
         outage: Option<Duration>,

@@ -22,5 +22,7 @@ pub use scenario::{
     Variant,
 };
 pub use source::Source;
-pub use step::{BootStep, CommandStep, FleetStep, Jitter, PowerCut, ReportStep, ReportStyle, Step, Wait};
+pub use step::{
+    BootStep, CommandStep, FleetStep, Jitter, PowerCut, ReportStep, ReportStyle, Step, Wait,
+};
 pub use values::{Chance, Pattern, Span, Status};

@@ -131,12 +131,18 @@ impl Line {
                 }
                 _ => Purpose::Other,
             };
-            let (exchange, mut effects) = world.admit(self.number, ask, purpose, !self.outbox.is_shut);
+            let (exchange, mut effects) =
+                world.admit(self.number, ask, purpose, !self.outbox.is_shut);
             if self.stall == Stall::Done {
                 self.stall = Stall::Possible;
             }
             if !self.outbox.is_shut {
-                self.held.push_back(Held { due: world.schedule(&mut effects), exchange, raw, effects });
+                self.held.push_back(Held {
+                    due: world.schedule(&mut effects),
+                    exchange,
+                    raw,
+                    effects,
+                });
                 self.release(world)?;
             }
         }
@@ -161,7 +167,9 @@ impl Line {
 
     /// Forwards the messages whose turn has come.
     fn release(&mut self, world: &mut World<'_>) -> Result<(), Error> {
-        while let Some(Held { exchange, raw, effects, .. }) = self.held.pop_front_if(|it| it.due <= world.now) {
+        while let Some(Held { exchange, raw, effects, .. }) =
+            self.held.pop_front_if(|it| it.due <= world.now)
+        {
             match &mut self.talk {
                 Talk::Http(http) => {
                     http.forward(exchange, &raw, &effects, &mut self.outbox, world)?
@@ -209,9 +217,14 @@ impl Line {
         let own = match self.stall {
             Stall::Due(_) => Some(self.last_active),
             Stall::Until(at) => Some(at),
-            Stall::Possible | Stall::Done => self.timeout().map(|(at, _)| at).filter(|_| self.outbox.next_due().is_none()),
+            Stall::Possible | Stall::Done => {
+                self.timeout().map(|(at, _)| at).filter(|_| self.outbox.next_due().is_none())
+            }
         };
-        [own, self.outbox.next_due(), self.held.front().map(|it| it.due)].into_iter().flatten().min()
+        [own, self.outbox.next_due(), self.held.front().map(|it| it.due)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Does what is due.

@@ -181,7 +181,8 @@ impl Rule {
                 let speaks = match effect {
                     Effect::Reply { .. }
                     | Effect::Reshape { .. }
-                    | Effect::Corrupt {} | Effect::Overload { .. }
+                    | Effect::Corrupt {}
+                    | Effect::Overload { .. }
                     | Effect::Kill { server: Server::Backend } => is_http,
                     Effect::Refuse {}
                     | Effect::Merge { .. }
@@ -233,8 +234,12 @@ mod tests {
 
     use super::*;
 
-    const USUAL: Limits =
-        Limits { lasting: Duration::from_mins(2), attempts: 3, patience: Duration::from_mins(15), most_bites: u32::MAX };
+    const USUAL: Limits = Limits {
+        lasting: Duration::from_mins(2),
+        attempts: 3,
+        patience: Duration::from_mins(15),
+        most_bites: u32::MAX,
+    };
 
     /// For a request at each of these seconds, the numbers of the rules that bite it.
     fn bites(rules: &[(Effect, Window)], seed: u64, seconds: &[u64]) -> Vec<Vec<u32>> {

@@ -308,7 +308,9 @@ impl<'a> Tap<'a> {
         for effect in self.world.rules.heal(self.world.now, all, &mut self.world.history.faults) {
             match effect {
                 Effect::Kill { server } => self.world.servers.revive(server)?,
-                Effect::Pause {} => self.on_lines(|_| true, |line, world| line.hurry(false, world)).map(drop)?,
+                Effect::Pause {} => {
+                    self.on_lines(|_| true, |line, world| line.hurry(false, world)).map(drop)?
+                }
                 _ => {}
             }
         }

@@ -65,7 +65,9 @@ impl World<'_> {
     pub(crate) fn schedule(&mut self, effects: &mut Vec<Effect>) -> DeviceTime {
         let turn = effects.iter().find_map(|effect| match *effect {
             Effect::Pause {} => Some(Some(DeviceTime::NEVER)),
-            Effect::Overload { per_second, queue, restart } => Some(self.capacity.admit(self.now, per_second.0, queue.0, restart.0)),
+            Effect::Overload { per_second, queue, restart } => {
+                Some(self.capacity.admit(self.now, per_second.0, queue.0, restart.0))
+            }
             _ => None,
         });
         if turn == Some(None) {

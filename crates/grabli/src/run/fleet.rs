@@ -31,26 +31,44 @@ struct Member<'a> {
 
 /// An id for each device of the largest fleet in these steps. A core seeds its jitter from it.
 pub(crate) fn ids(steps: &[Step], seed: u64) -> Vec<String> {
-    let sizes = steps.iter().filter_map(|step| if let Step::Fleet(fleet) = step { Some(fleet.devices.0) } else { None });
+    let sizes = steps.iter().filter_map(|step| {
+        if let Step::Fleet(fleet) = step { Some(fleet.devices.0) } else { None }
+    });
     (1..=sizes.max().unwrap_or(0)).map(|number| format!("fleet-{seed}-{number}")).collect()
 }
 
 impl<'a> Fleet<'a> {
     /// They all take a reading now, as after a power cut in a town, and the next in an hour.
-    pub(super) fn boot(step: &FleetStep, ids: &'a [String], tap: &mut Tap<'_>) -> Result<Self, Error> {
-        let broken = |error: &dyn std::fmt::Display| Error::Testbed(format!("cannot set up the fleet: {error}"));
+    pub(super) fn boot(
+        step: &FleetStep,
+        ids: &'a [String],
+        tap: &mut Tap<'_>,
+    ) -> Result<Self, Error> {
+        let broken = |error: &dyn std::fmt::Display| {
+            Error::Testbed(format!("cannot set up the fleet: {error}"))
+        };
         let defect = match step.jitter {
             Jitter::Full => None,
             Jitter::None => Some("defect=no-jitter"),
             Jitter::SharedSeed => Some("defect=shared-seed"),
         };
-        let options = Options::parse(["interval=1h", "keep-alive=yes"].into_iter().chain(defect)).map_err(|error| broken(&error))?;
+        let options = Options::parse(["interval=1h", "keep-alive=yes"].into_iter().chain(defect))
+            .map_err(|error| broken(&error))?;
         let (at, first_boot) = (tap.now(), tap.history().boots.len() as u32);
         let mut fleet = Self { members: Vec::new(), first_boot, wakes: BinaryHeap::new() };
         for (number, id) in (0..step.devices.0).zip(ids) {
             let config = Config::new(options, id, id, HOST).map_err(|error| broken(&error))?;
-            tap.history_mut().add_boot(Boot { at, instance: Instance(number), id: id.clone(), ..Boot::default() });
-            fleet.members.push(Member { core: Device::new(config, instant(at)), connection: ConnectionId(0), wake: at });
+            tap.history_mut().add_boot(Boot {
+                at,
+                instance: Instance(number),
+                id: id.clone(),
+                ..Boot::default()
+            });
+            fleet.members.push(Member {
+                core: Device::new(config, instant(at)),
+                connection: ConnectionId(0),
+                wake: at,
+            });
             fleet.wakes.push(Reverse((at, number)));
         }
         Ok(fleet)
@@ -64,7 +82,11 @@ impl<'a> Fleet<'a> {
         let now = tap.now();
         tap.advance(|boot, connection, action| {
             let number = boot.0.wrapping_sub(self.first_boot);
-            let Some(member) = self.members.get_mut(number as usize).filter(|it| it.connection == connection) else { return };
+            let Some(member) =
+                self.members.get_mut(number as usize).filter(|it| it.connection == connection)
+            else {
+                return;
+            };
             match action {
                 Action::Send(bytes) => member.core.handle_received(instant(now), &bytes),
                 Action::Close => member.core.handle_closed(instant(now)),
@@ -74,7 +96,9 @@ impl<'a> Fleet<'a> {
             member.wake = now;
             self.wakes.push(Reverse((now, number)));
         })?;
-        while let Some(&Reverse((at, number))) = self.wakes.peek().filter(|Reverse((at, _))| *at <= now) {
+        while let Some(&Reverse((at, number))) =
+            self.wakes.peek().filter(|Reverse((at, _))| *at <= now)
+        {
             self.wakes.pop();
             let member = &mut self.members[number as usize];
             if member.wake == at {
@@ -104,9 +128,13 @@ impl Member<'_> {
             }
         }
         while let length @ 1.. = self.core.poll_transmit(&mut buffer) {
-            tap.handle(boot, Event::Received { connection: self.connection, bytes: buffer[..length].into() })?;
+            tap.handle(
+                boot,
+                Event::Received { connection: self.connection, bytes: buffer[..length].into() },
+            )?;
         }
-        self.wake = DeviceTime::from_micros(self.core.poll_timeout().as_millis().saturating_mul(1000));
+        self.wake =
+            DeviceTime::from_micros(self.core.poll_timeout().as_millis().saturating_mul(1000));
         Ok(())
     }
 }

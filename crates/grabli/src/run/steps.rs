@@ -90,7 +90,7 @@ impl Run<'_> {
             lasting: self.defaults.fault,
             attempts: self.defaults.attempts,
             patience: self.patience(),
- most_bites: MOST_BITES.max(20 * self.fleet_ids.len() as u32),
+            most_bites: MOST_BITES.max(20 * self.fleet_ids.len() as u32),
         };
         let fault = self.tap.arm(effect, window, limits)?;
         while waits && self.history()[fault].healed.is_none() && !self.is_over() {

@@ -9,14 +9,30 @@ pub(super) fn report_holds(case: &Case<'_>, notes: &mut Notes, budget: Span) {
     for probe in &case.history.probes {
         let Probe::Report { outage, status, answered_after, result } = probe else { continue };
         reports += 1;
-        let when = outage.map_or("with all services up".into(), |it| format!("with one service stopped for {}", Span(it)));
-        let waited = if answered_after.is_zero() { "at once".into() } else { format!("after {}", Span(*answered_after)) };
+        let when = outage.map_or("with all services up".into(), |it| {
+            format!("with one service stopped for {}", Span(it))
+        });
+        let waited = if answered_after.is_zero() {
+            "at once".into()
+        } else {
+            format!("after {}", Span(*answered_after))
+        };
         match result {
             Some((after, parts)) => {
-                notes.fact(format!("{when}: {status} {waited}, and the report from {} after {}", parts.join(", "), Span(*after)));
+                notes.fact(format!(
+                    "{when}: {status} {waited}, and the report from {} after {}",
+                    parts.join(", "),
+                    Span(*after)
+                ));
                 if *answered_after > budget.0 {
                     let services = parts.len();
-                    notes.rake(format!("the caller waits {}, the sum of {services} services' times", Span(*answered_after)), []);
+                    notes.rake(
+                        format!(
+                            "the caller waits {}, the sum of {services} services' times",
+                            Span(*answered_after)
+                        ),
+                        [],
+                    );
                 }
             }
             None => {

@@ -18,8 +18,15 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     println!("| Device | Device time | Wall time | Ratio |\n|---|---|---|---|");
     let row = |name: &str, project: Project, time: &str, arguments: &[&str]| {
         project.write("quiet.yaml", quiet_for(time));
-        let run = check(&project, &[&["--scenario", "quiet.yaml"], arguments].concat())?.results.scenarios.remove(0);
-        println!("| {name} | {time} | {:.2} s | {:.0}× |", run.wall_seconds, run.device_seconds / run.wall_seconds);
+        let run = check(&project, &[&["--scenario", "quiet.yaml"], arguments].concat())?
+            .results
+            .scenarios
+            .remove(0);
+        println!(
+            "| {name} | {time} | {:.2} s | {:.0}× |",
+            run.wall_seconds,
+            run.device_seconds / run.wall_seconds
+        );
         Ok::<_, Error>(())
     };
     for (name, image, options, time) in [
@@ -28,16 +35,32 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
         ("1 kHz firmware", "ticking", "", "1 h"),
         ("1 kHz firmware that never idles", "spinning", "", "1 h"),
     ] {
-        row(name, project_of(&Reference { image, ..Reference::new(DeviceKind::Qemu, options) }, "")?, time, &[])?;
+        row(
+            name,
+            project_of(&Reference { image, ..Reference::new(DeviceKind::Qemu, options) }, "")?,
+            time,
+            &[],
+        )?;
     }
-    let (examples, tools) = (env::current_dir()?.join("testbed/devices"), env::var("GRABLI_TOOLS").unwrap_or_default());
+    let (examples, tools) =
+        (env::current_dir()?.join("testbed/devices"), env::var("GRABLI_TOOLS").unwrap_or_default());
     let path = |folder: &Path, file: &str| folder.join(file).display().to_string();
     let lwip = path(Path::new(&tools), "firmware/lwip-mps2-an385.elf");
     row("1 kHz firmware in C, on lwIP", Project::default(), "1 h", &["--firmware", &lwip])?;
     row("Reference client", project_of(&Reference::new(DeviceKind::Host, ""), "")?, "24 h", &[])?;
-    row("Shell loop around curl", Project::default(), "6 h", &["--", "sh", &path(&examples, "curl/device.sh")])?;
+    row(
+        "Shell loop around curl",
+        Project::default(),
+        "6 h",
+        &["--", "sh", &path(&examples, "curl/device.sh")],
+    )?;
     let python = path(Path::new(&tools), "venv/bin/python3");
-    row("Python with threads and paho-mqtt", Project::default(), "6 h", &["--", &python, &path(&examples, "paho/device.py")])
+    row(
+        "Python with threads and paho-mqtt",
+        Project::default(),
+        "6 h",
+        &["--", &python, &path(&examples, "paho/device.py")],
+    )
 }
 
 /// A day of requests with a 2 s timeout, each held up for 50 ms of wall time, beside four busy loops.
@@ -48,18 +71,32 @@ pub(crate) fn false_timeouts(lab: &Lab) -> Result<(), Error> {
     let mut pool = Pool::new(lab, 2)?;
     let rows = thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| while !done.load(Ordering::Relaxed) { hint::spin_loop() });
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    hint::spin_loop()
+                }
+            });
         }
         let rows = pool.map(&[DeviceKind::Host, DeviceKind::Qemu], |servers, kind| {
             servers.slowness = Duration::from_millis(50);
-            let session = Reference::new(*kind, "timeout=2s").session(lab.folder(), Clock::Warp, 1)?;
+            let session =
+                Reference::new(*kind, "timeout=2s").session(lab.folder(), Clock::Warp, 1)?;
             let watched = session.watch(servers)?;
             let history = session.run(servers, &watched, &day)?.history.unwrap_or_default();
-            let requests = history.exchanges.iter().filter(|it| it.purpose == Purpose::Telemetry && it.at < history.end);
+            let requests = history
+                .exchanges
+                .iter()
+                .filter(|it| it.purpose == Purpose::Telemetry && it.at < history.end);
             let gave_up = |it: &&grabli_history::Exchange| {
-                history[it.connection].ended.is_some_and(|(at, by)| by == Ending::Device && it.answered_at.is_none_or(|answered| answered > at))
+                history[it.connection].ended.is_some_and(|(at, by)| {
+                    by == Ending::Device && it.answered_at.is_none_or(|answered| answered > at)
+                })
             };
-            Ok(format!("| {kind} | {} | {} |", requests.clone().count(), requests.filter(gave_up).count()))
+            Ok(format!(
+                "| {kind} | {} | {} |",
+                requests.clone().count(),
+                requests.filter(gave_up).count()
+            ))
         });
         done.store(true, Ordering::Relaxed);
         rows

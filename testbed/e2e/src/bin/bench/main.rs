@@ -25,15 +25,19 @@ const PARTS: &[(&str, Part)] = &[
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
     let run = || {
-        if let Some(unknown) = wanted.iter().find(|name| PARTS.iter().all(|(part, _)| part != name)) {
-            let error = grabli_scenario::InputError::new(format!("the benchmark has no part `{unknown}`"));
+        if let Some(unknown) = wanted.iter().find(|name| PARTS.iter().all(|(part, _)| part != name))
+        {
+            let error =
+                grabli_scenario::InputError::new(format!("the benchmark has no part `{unknown}`"));
             return Err(error.suggesting(unknown, PARTS.iter().map(|(part, _)| *part)).into());
         }
         let lab = open_lab(|text| eprintln!("{text}"))?;
         for image in ["nginx", "mosquitto", "qemu"] {
             lab.0.image(image)?;
         }
-        for (name, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        for (name, part) in
+            PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+        {
             println!("\n## {name}\n");
             part(&lab.0)?;
         }

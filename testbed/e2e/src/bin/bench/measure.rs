@@ -34,18 +34,22 @@ pub(crate) fn check(project: &Project, arguments: &[&str]) -> Result<Measured, E
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
     let reader = thread::spawn(move || {
-        let is_verdict = |line: &String| ["pass ", "FAIL "].iter().any(|word| line.starts_with(word));
+        let is_verdict =
+            |line: &String| ["pass ", "FAIL "].iter().any(|word| line.starts_with(word));
         lines.map_while(Result::ok).filter(is_verdict).map(|_| started.elapsed()).min()
     });
     let mut peak_megabytes = 0.0_f64;
     while child.try_wait()?.is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
+        let kilobytes = status
+            .split_once("VmHWM:")
+            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
         peak_megabytes = peak_megabytes.max(kilobytes.unwrap_or(0.0) / 1000.0);
         thread::sleep(Duration::from_millis(20));
     }
     let wall = started.elapsed();
-    let failed = || Error::Testbed(format!("`grabli check {}` gave no verdict", arguments.join(" ")));
+    let failed =
+        || Error::Testbed(format!("`grabli check {}` gave no verdict", arguments.join(" ")));
     let first_verdict = reader.join().ok().flatten().ok_or_else(failed)?;
     let results = serde_json::from_str(&project.read("results.json")).map_err(|_| failed())?;
     Ok(Measured { results, first_verdict, wall, peak_megabytes })

@@ -8,16 +8,23 @@ use grabli_scenario::DeviceKind;
 use crate::measure::{check, project_of, quiet_for};
 
 pub(crate) fn run(_: &Lab) -> Result<(), Error> {
-    println!("| Work | Wall time | Peak memory | Ten times as much | Ratios |\n|---|---|---|---|---|");
+    println!(
+        "| Work | Wall time | Peak memory | Ten times as much | Ratios |\n|---|---|---|---|---|"
+    );
     let host = |options: &str| Reference::new(DeviceKind::Host, options);
     let quiet = |options: &str, time: &str| {
         let project = project_of(&host(options), "")?;
-        project.write("quiet.yaml", quiet_for(time).replace("[steady]", "[backlog-kept, nothing-duplicated]"));
+        project.write(
+            "quiet.yaml",
+            quiet_for(time).replace("[steady]", "[backlog-kept, nothing-duplicated]"),
+        );
         check(&project, &["--scenario", "quiet.yaml"])
     };
     let fleet = |devices: u32| {
         let (per_second, queue) = (devices / 10, devices / 5);
-        let thresholds = format!("thresholds: {{ fleet-herd: {{ devices: {devices}, per_second: {per_second}, queue: {queue} }} }}");
+        let thresholds = format!(
+            "thresholds: {{ fleet-herd: {{ devices: {devices}, per_second: {per_second}, queue: {queue} }} }}"
+        );
         check(&project_of(&host(""), &thresholds)?, &["--only", "fleet-herd"])
     };
     let rows = [
@@ -26,9 +33,12 @@ pub(crate) fn run(_: &Lab) -> Result<(), Error> {
         ("A day at a reading in 10 s", quiet("interval=10s", "1d")?, quiet("interval=1s", "1d")?),
     ];
     for (work, small, large) in rows {
-        let [(time, memory), (more_time, more_memory)] = [small, large].map(|it| (it.wall.as_secs_f64(), it.peak_megabytes));
+        let [(time, memory), (more_time, more_memory)] =
+            [small, large].map(|it| (it.wall.as_secs_f64(), it.peak_megabytes));
         let ratios = format!("{:.1}× and {:.1}×", more_time / time, more_memory / memory);
-        println!("| {work} | {time:.1} s | {memory:.0} MB | {more_time:.1} s, {more_memory:.0} MB | {ratios} |");
+        println!(
+            "| {work} | {time:.1} s | {memory:.0} MB | {more_time:.1} s, {more_memory:.0} MB | {ratios} |"
+        );
     }
     Ok(())
 }

@@ -13,7 +13,8 @@ use crate::measure::median;
 const REQUESTS: u32 = 5000;
 
 pub(crate) fn overhead(lab: &Lab) -> Result<(), Error> {
-    let (mut servers, authority) = (Servers::new(lab)?, Authority::new(Authority::new_ca()?, None, None)?);
+    let (mut servers, authority) =
+        (Servers::new(lab)?, Authority::new(Authority::new_ca()?, None, None)?);
     let mut tap = Tap::new(&mut servers, &authority, Default::default(), Setup::default(), false)?;
     let boot = tap.history_mut().add_boot(Boot::default());
     let (mut past, mut through) = (Vec::new(), Vec::new());
@@ -34,6 +35,9 @@ pub(crate) fn overhead(lab: &Lab) -> Result<(), Error> {
     }
     let [past, through] = [past, through].map(|times| median(times).as_secs_f64() * 1e6);
     println!("| Median of {REQUESTS} requests | Time |\n|---|---|");
-    println!("| Straight to `lb` | {past:.0} µs |\n| Through the tap | {through:.0} µs, {:.0} µs more |", through - past);
+    println!(
+        "| Straight to `lb` | {past:.0} µs |\n| Through the tap | {through:.0} µs, {:.0} µs more |",
+        through - past
+    );
     Ok(())
 }

@@ -13,25 +13,40 @@ use grabli_scenario::{Catalogue, DeviceKind};
 
 use crate::measure::{self, median, project_of};
 
-const SERVICES: [(&str, &str); 4] = [("lb", "nginx"), ("b1", "nginx"), ("b2", "nginx"), ("mosquitto", "mosquitto")];
+const SERVICES: [(&str, &str); 4] =
+    [("lb", "nginx"), ("b1", "nginx"), ("b2", "nginx"), ("mosquitto", "mosquitto")];
 const SHORT: [&str; 3] = ["duplicates", "lost-on-408", "header-case"];
 
 pub(crate) fn e2e(lab: &Lab) -> Result<(), Error> {
-    let compose = median((0..5).map(|_| compose_up_and_down(lab)).collect::<Result<_, _>>()?).as_secs_f64();
+    let compose =
+        median((0..5).map(|_| compose_up_and_down(lab)).collect::<Result<_, _>>()?).as_secs_f64();
     let runs = proofs(&Catalogue::built_in()?.select(&[])?, None)?.len();
     // The build that `cargo xtask e2e` runs.
-    let e2e = timed(Command::new(built("e2e").with_file_name("../debug/e2e")).stdout(Stdio::null()))?.as_secs_f64();
+    let e2e =
+        timed(Command::new(built("e2e").with_file_name("../debug/e2e")).stdout(Stdio::null()))?
+            .as_secs_f64();
     println!("| What | Wall time |\n|---|---|");
     println!("| `compose up` and `down`, median of 5 | {compose:.1} s |");
     println!("| That for each of {runs} runs (extrapolated) | {:.0} s |", compose * runs as f64);
     println!("| `cargo xtask e2e` | {e2e:.0} s, {:.1}× faster |", compose * runs as f64 / e2e);
 
-    println!("\n| Scenario, a reading a second | Compose and the real clock | On device time |\n|---|---|---|");
-    let project = project_of(&Reference::new(DeviceKind::Host, "interval=1s"), "thresholds: { all: { fault: 3s } }")?;
+    println!(
+        "\n| Scenario, a reading a second | Compose and the real clock | On device time |\n|---|---|---|"
+    );
+    let project = project_of(
+        &Reference::new(DeviceKind::Host, "interval=1s"),
+        "thresholds: { all: { fault: 3s } }",
+    )?;
     let only = SHORT.join(",");
-    let [real, warped] = ["real", "warp"].map(|clock| measure::check(&project, &["--only", &only, "--clock", clock]));
+    let [real, warped] = ["real", "warp"]
+        .map(|clock| measure::check(&project, &["--only", &only, "--clock", clock]));
     for (real, warped) in real?.results.scenarios.iter().zip(&warped?.results.scenarios) {
-        println!("| `{}` | {:.1} s | {:.2} s |", real.id, compose + real.device_seconds, warped.wall_seconds);
+        println!(
+            "| `{}` | {:.1} s | {:.2} s |",
+            real.id,
+            compose + real.device_seconds,
+            warped.wall_seconds
+        );
     }
     Ok(())
 }
@@ -45,9 +60,17 @@ pub(crate) fn check(_: &Lab) -> Result<(), Error> {
         ("Host program, MQTT", DeviceKind::Host, "", "transport=mqtt commands=subscribe"),
         ("1 kHz firmware", DeviceKind::Qemu, "ticking", ""),
     ] {
-        let measured = measure::check(&project_of(&Reference { image, ..Reference::new(kind, options) }, "")?, &[])?;
-        let ran = measured.results.scenarios.iter().filter(|it| it.verdict != Verdict::Skipped).count();
-        println!("| {name} | {ran} | {:.1} s | {:.1} s |", measured.first_verdict.as_secs_f64(), measured.wall.as_secs_f64());
+        let measured = measure::check(
+            &project_of(&Reference { image, ..Reference::new(kind, options) }, "")?,
+            &[],
+        )?;
+        let ran =
+            measured.results.scenarios.iter().filter(|it| it.verdict != Verdict::Skipped).count();
+        println!(
+            "| {name} | {ran} | {:.1} s | {:.1} s |",
+            measured.first_verdict.as_secs_f64(),
+            measured.wall.as_secs_f64()
+        );
     }
     Ok(())
 }
@@ -61,10 +84,15 @@ fn compose_up_and_down(lab: &Lab) -> Result<Duration, Error> {
         images += &format!("  {service}: {{ image: \"{}\" }}\n", lab.image(image)?);
     }
     fs::write(folder.path().join("images.yaml"), images)?;
-    let is_plugin = Command::new("docker").args(["compose", "version"]).output().is_ok_and(|it| it.status.success());
+    let is_plugin = Command::new("docker")
+        .args(["compose", "version"])
+        .output()
+        .is_ok_and(|it| it.status.success());
     let compose = |arguments: &[&str]| {
         let mut command = Command::new(if is_plugin { "docker" } else { "docker-compose" });
-        command.args(is_plugin.then_some("compose")).args(["-p", &format!("grabli-bench-{}", std::process::id())]);
+        command
+            .args(is_plugin.then_some("compose"))
+            .args(["-p", &format!("grabli-bench-{}", std::process::id())]);
         command.args(["-f", "compose/testbed.yaml", "-f"]).arg(folder.path().join("images.yaml"));
         timed(command.args(arguments).env("GRABLI_DIR", folder.path()).stderr(Stdio::null()))
     };
@@ -75,5 +103,8 @@ fn compose_up_and_down(lab: &Lab) -> Result<Duration, Error> {
 fn timed(command: &mut Command) -> Result<Duration, Error> {
     let started = Instant::now();
     let status = command.status()?;
-    status.success().then(|| started.elapsed()).ok_or_else(|| Error::Testbed(format!("{command:?} failed: {status}")))
+    status
+        .success()
+        .then(|| started.elapsed())
+        .ok_or_else(|| Error::Testbed(format!("{command:?} failed: {status}")))
 }
