@@ -1,0 +1,2 @@
+device:
+  command: [sh, device.sh]

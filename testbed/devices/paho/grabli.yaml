@@ -1,0 +1,4 @@
+device:
+  command: [python3, device.py]
+console:
+  command: "^command: "

@@ -1,0 +1,2 @@
+device:
+  command: [python3, device.py]
