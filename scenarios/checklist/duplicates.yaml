@@ -12,6 +12,9 @@ steps:
   - wait: { stored: 2 }
   - cut: { at: reply, attempts: 1 }
   - recover
+  # Some clients retry after a timeout, but not after a reset.
+  - silence: { at: reply, attempts: 1 }
+  - recover
 expect: [nothing-duplicated]
 reproduce:
   defect: no-request-key

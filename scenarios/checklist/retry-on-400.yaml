@@ -8,7 +8,9 @@ needs: [http]
 params: { tries: 5 }
 steps:
   - wait: { stored: 2 }
-  - reply: { status: 400, on: one-reading, for: $recovery, attempts: 1 }
+  - reply: { status: 400, on: one-reading, background: true }
+  - wait: { sent: 1 }
+  - wait: { stored: $tries, time: $recovery }
 expect:
   - drops-rejected: $tries
 reproduce: { defect: retries-400 }

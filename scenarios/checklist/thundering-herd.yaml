@@ -13,7 +13,7 @@ params: { outage: 10m }
 steps:
   - boot: { instances: 4 }
   - wait: { stored: 2 }
-  - down: { for: $outage }
+  - down: { for: $outage, attempts: 20 }
   - recover
 expect: [retries-spread]
 reproduce: { defect: [no-jitter, shared-seed] }

@@ -12,6 +12,8 @@ pub struct Habits {
     /// The usual pause between messages, or between bursts of them.
     pub interval: Duration,
     pub readings_per_day: f64,
+    /// Those that carry readings.
+    pub messages_per_day: f64,
     /// HTTP requests and MQTT packets of every kind.
     pub requests_per_day: f64,
     pub bytes_per_day: f64,

@@ -12,7 +12,7 @@ pub enum Identity {
     Unknown(String),
     /// The profile names the fields.
     Named(Vec<Field>),
-    /// On these streams, all that is not restamped.
+    /// By the fields that each [`Stream`] names, and never by those that a retry changes.
     Inferred { restamped: BTreeSet<Field> },
     /// Nothing has been watched yet.
     #[default]
@@ -27,6 +27,10 @@ pub struct Stream {
     pub format: Format,
     /// The fields that no two readings share. Empty for a heartbeat or a status.
     pub told_by: Vec<Field>,
+    /// The fewest fields that tell its readings apart. Empty if it takes them all.
+    pub marks: Vec<Field>,
+    /// Fields that vary by chance, and that it does not take to tell readings apart.
+    pub measured: BTreeSet<Field>,
 }
 
 /// Equal for two attempts at one reading of one device.
@@ -49,12 +53,13 @@ impl Identity {
                 }
             }
             Self::Inferred { restamped } => {
-                let told_by = &stream?.told_by;
-                told_by.iter().find_map(|field| reading.get(field))?;
+                let stream = stream?;
+                stream.told_by.iter().find_map(|field| reading.get(field))?;
                 // A batch may be put together anew for a retry, in another envelope.
-                let by_envelope = told_by.iter().all(Field::is_in_envelope);
+                let by_envelope = stream.told_by.iter().all(Field::is_in_envelope);
                 for (field, value) in &reading.0 {
-                    if !restamped.contains(field) && (by_envelope || !field.0.starts_with('^')) {
+                    let may_change = restamped.contains(field) || stream.measured.contains(field);
+                    if !may_change && (by_envelope || !field.0.starts_with('^')) {
                         let _ = write!(key, "{field:?}={value}", field = field.0);
                     }
                 }
@@ -62,19 +67,40 @@ impl Identity {
         }
         Some(ReadingKey(key))
     }
+
+    pub(crate) fn mark(&self, reading: &Reading, stream: Option<&Stream>) -> Option<ReadingKey> {
+        let Some(stream) = stream.filter(|it| self.is_inferred() && !it.marks.is_empty()) else {
+            return self.key(reading, stream);
+        };
+        let mut mark = String::with_capacity(stream.channel.len() + 16);
+        mark.push_str(&stream.channel);
+        for field in &stream.marks {
+            let Some(value) = reading.get(field) else { return self.key(reading, Some(stream)) };
+            let _ = write!(mark, " {value}");
+        }
+        Some(ReadingKey(mark))
+    }
+
+    fn is_inferred(&self) -> bool {
+        matches!(self, Self::Inferred { .. })
+    }
 }
 
 /// A path or topic without what changes from device to device and from reading to reading.
 pub fn channel_of(target: &str) -> String {
-    let mask = |segment: &str| {
-        let digits = segment.chars().filter(char::is_ascii_digit).count();
-        if segment.len() >= 16 && digits > 4 {
-            return "#".into();
+    let mut channel = String::with_capacity(target.len() + 1);
+    for segment in path_of(target).split('/') {
+        let digits = segment.bytes().filter(u8::is_ascii_digit).count();
+        let is_id = segment.len() >= 16 && digits > 4;
+        for letter in segment.chars() {
+            if !is_id && !letter.is_ascii_digit() {
+                channel.push(letter);
+            } else if !channel.ends_with('#') {
+                channel.push('#');
+            }
         }
-        let mut masked: Vec<_> =
-            segment.chars().map(|it| if it.is_ascii_digit() { '#' } else { it }).collect();
-        masked.dedup_by(|a, b| *a == '#' && *b == '#');
-        String::from_iter(masked)
-    };
-    path_of(target).split('/').map(mask).collect::<Vec<_>>().join("/")
+        channel.push('/');
+    }
+    channel.pop();
+    channel
 }

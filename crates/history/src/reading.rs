@@ -30,7 +30,7 @@ pub enum Format {
     Cbor,
     /// `a=1&b=2`, in the body or else in the query.
     Form,
-    /// A reading a line: JSON, or any text.
+    /// A reading a line: JSON, or values with commas or spaces between them.
     Lines,
     /// The whole body is one value.
     Opaque,
@@ -158,11 +158,12 @@ impl<'a> Message<'a> {
             {
                 Format::Form
             }
+            None if text(self.body).is_some_and(|it| it.lines().all(is_record)) => Format::Lines,
             None => Format::Opaque,
         }
     }
 
-    /// `batch` names the list of readings. Without it, a lone list of objects is taken for one.
+    /// `batch` names the list of readings. Without it, a lone list of objects or rows is taken for one.
     pub fn readings(
         &self,
         format: Format,
@@ -181,8 +182,8 @@ impl<'a> Message<'a> {
             }
             Format::Lines => (self.body.split(|byte| *byte == b'\n'))
                 .filter(|line| !line.trim_ascii().is_empty())
-                .map(|line| json(line).unwrap_or_else(|_| opaque(line)))
-                .collect(),
+                .map(line)
+                .collect::<Result<_, _>>()?,
             Format::Opaque => vec![opaque(self.body)],
         };
         envelope.0.insert(Field::TARGET.into(), target.into());
@@ -205,18 +206,13 @@ impl<'a> Message<'a> {
 /// Past this many fields beside the list, a body is one reading, since each would get a copy.
 const ENVELOPE_LIMIT: usize = 64;
 
+const SEPARATORS: [char; 4] = [' ', ',', ';', '\t'];
+
 fn unbatch(mut body: Value, batch: Option<&Field>, envelope: &mut Reading) -> Vec<Value> {
-    let holds_objects = |value: &Value| {
-        value.as_array().is_some_and(|it| !it.is_empty() && it.iter().all(Value::is_object))
-    };
-    let pointer = match (batch, &body) {
-        (Some(field), _) if field.0 == "." => Some(String::new()),
-        (Some(field), _) => Some(format!("/{}", field.0.replace('.', "/"))),
-        (None, Value::Object(map)) => {
-            let mut lists = map.iter().filter(|(_, value)| holds_objects(value));
-            lists.next().filter(|_| lists.next().is_none()).map(|(key, _)| format!("/{key}"))
-        }
-        (None, _) => holds_objects(&body).then(String::new),
+    let pointer = match batch {
+        Some(field) if field.0 == "." => Some(String::new()),
+        Some(field) => Some(format!("/{}", field.0.replace('.', "/"))),
+        None => <[_; 1]>::try_from(lists(&body)).ok().map(|[lone]| lone),
     };
     let Some(list) = pointer.as_ref().and_then(|at| body.pointer_mut(at)?.as_array_mut()) else {
         return vec![body];
@@ -224,6 +220,49 @@ fn unbatch(mut body: Value, batch: Option<&Field>, envelope: &mut Reading) -> Ve
     let items = std::mem::take(list);
     envelope.flatten("^".into(), body);
     if envelope.0.len() > ENVELOPE_LIMIT { vec![Value::Array(items)] } else { items }
+}
+
+/// Where the lists of objects or rows are, as JSON pointers.
+fn lists(value: &Value) -> Vec<String> {
+    let is_nested = |it: &Value| it.is_object() || it.is_array();
+    match value {
+        Value::Array(list) if !list.is_empty() && list.iter().all(is_nested) => vec![String::new()],
+        Value::Object(map) => (map.iter())
+            .flat_map(|(key, inner)| lists(inner).into_iter().map(move |it| format!("/{key}{it}")))
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Not a heading, and not one field of a reading that takes several lines.
+fn is_record(line: &str) -> bool {
+    if line.starts_with('{') {
+        return json(line.as_bytes()).is_ok();
+    }
+    line.contains(|it: char| it.is_ascii_digit()) && line.trim().contains(SEPARATORS)
+}
+
+/// CSV, or InfluxDB's line protocol. A value with no name is named by its place among such.
+fn line(bytes: &[u8]) -> Result<Value, Malformed> {
+    let bytes = bytes.trim_ascii();
+    if bytes.starts_with(b"{") {
+        return json(bytes);
+    }
+    let Some(line) = text(bytes) else { return Ok(opaque(bytes)) };
+    let mut places = 0..;
+    let field = |word: &str| match word.split_once('=') {
+        Some((name, value)) => {
+            let whole = value.strip_suffix(['i', 'u']).filter(|it| it.parse::<i64>().is_ok());
+            (name.to_owned(), whole.unwrap_or(value).to_owned())
+        }
+        None => (places.next().unwrap_or(0).to_string(), word.to_owned()),
+    };
+    Ok(line.split(SEPARATORS).filter(|word| !word.is_empty()).map(field).collect())
+}
+
+fn text(body: &[u8]) -> Option<&str> {
+    let is_binary = |it: char| it.is_control() && !it.is_whitespace();
+    str::from_utf8(body).ok().filter(|text| !text.contains(is_binary))
 }
 
 fn json(body: &[u8]) -> Result<Value, Malformed> {
@@ -256,5 +295,5 @@ fn from_cbor(value: ciborium::Value) -> Value {
 }
 
 fn opaque(body: &[u8]) -> Value {
-    str::from_utf8(body).map_or_else(|_| hex::encode(body).into(), Into::into)
+    text(body).map_or_else(|| format!("0x{}", hex::encode(body)).into(), Into::into)
 }

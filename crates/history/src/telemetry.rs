@@ -42,20 +42,25 @@ impl Telemetry {
         !self.streams.iter().any(is_told_apart) || self.stream(target).is_some_and(is_told_apart)
     }
 
-    /// None where readings of this kind cannot be told apart.
+    /// What a backend would know a repeat by. None where readings of this kind cannot be told apart.
     pub fn key(&self, reading: &Reading) -> Option<ReadingKey> {
         self.identity.key(reading, self.stream(reading.target()))
     }
 
+    /// Like the key, but good only within one boot. It rests on as few fields as it can, since a
+    /// long outage may change some that the watched retry did not.
+    pub fn mark(&self, reading: &Reading) -> Option<ReadingKey> {
+        self.identity.mark(reading, self.stream(reading.target()))
+    }
+
     /// A few words that say which reading this is: `seq=11`.
     pub fn label(&self, reading: &Reading) -> Option<String> {
-        let telling = match &self.identity {
-            Identity::Named(fields) => fields,
-            _ => &self.stream(reading.target())?.told_by,
-        };
-        let fields = self.sequence.iter().chain(telling);
+        let named = |field| Some((field, reading.text(field)?));
         let (field, value) =
-            fields.into_iter().find_map(|field| Some((field, reading.text(field)?)))?;
+            self.sequence.iter().find_map(named).or_else(|| match &self.identity {
+                Identity::Named(fields) => fields.iter().find_map(named),
+                _ => self.stream(reading.target())?.told_by.iter().find_map(named),
+            })?;
         Some(format!("{field}={value:.40}"))
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 use grabli_history::{DeviceTime, Exchange, Field, Habits, History, Identity, Reading};
 use grabli_link::Timekeeping;
 use grabli_scenario::Profile;
-use grabli_scenario::profile::Console;
+use grabli_scenario::profile::{Console, Deduplicate};
 
 use crate::Ledger;
 
@@ -14,6 +14,7 @@ pub struct Terms {
     pub buffer: Option<u32>,
     pub console: Console,
     pub sensor: Option<Field>,
+    pub deduplicate: Deduplicate,
 }
 
 /// A run, and what is known of the device that made it.
@@ -30,6 +31,7 @@ impl From<&Profile> for Terms {
             buffer: profile.telemetry.buffer.map(|count| count.0),
             console: profile.console.clone(),
             sensor: profile.sensor.as_ref().map(|sensor| sensor.field.clone()),
+            deduplicate: profile.backend.deduplicate.clone(),
         }
     }
 }
@@ -56,6 +58,10 @@ impl<'a> Case<'a> {
     pub(crate) fn readings(&self, exchange: &Exchange) -> Vec<Reading> {
         let readings = exchange.telemetry().and_then(|it| self.habits.telemetry.readings(it).ok());
         readings.unwrap_or_default()
+    }
+
+    pub(crate) fn carries_readings(&self, exchange: &Exchange) -> bool {
+        exchange.telemetry().is_some_and(|it| self.habits.telemetry.carries_readings(it.target))
     }
 
     /// Why readings cannot be counted, with what to change.

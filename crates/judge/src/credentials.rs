@@ -26,6 +26,9 @@ static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         r#""({NAMES})"\s*:\s*"([^"]{{4,}})"|(\b{NAMES}|[?&]key)=([^&\s"]{{4,}})"#
     )))
 });
+/// Quicker than the patterns, and most messages have none of these.
+static HINT: LazyLock<bytes::Regex> =
+    LazyLock::new(|| constant(bytes::Regex::new("eyJ|(?i-u:token|secret|passw|key|auth)")));
 static BY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     constant(Regex::new(&format!(r"{JWT_SHAPE}|\b(?:Bearer|Basic) [\w.~+/=-]{{8,}}")))
 });
@@ -64,8 +67,7 @@ pub(crate) fn secrets_in(ask: &Ask) -> Vec<(String, String)> {
     let mut found = Vec::new();
     match ask {
         Ask::Http(request) => {
-            for (name, value) in request.headers.0.iter().filter(|(name, _)| HEADER.is_match(name))
-            {
+            for (name, value) in request.headers.0.iter().filter(|(name, _)| is_secret(name)) {
                 let place = format!("the header {name}");
                 match value.split_once(' ') {
                     Some((scheme, encoded)) if scheme.eq_ignore_ascii_case("basic") => {
@@ -93,7 +95,12 @@ pub(crate) fn secrets_in(ask: &Ask) -> Vec<(String, String)> {
         }
         _ => {}
     }
-    for text in ask.message().into_iter().flat_map(|it| [it.target.as_bytes(), it.body]) {
+    let texts = match ask {
+        Ask::Http(request) => [request.target.as_bytes(), &request.body],
+        Ask::Mqtt(Packet::Publish(publish)) => [publish.topic.as_bytes(), &publish.payload],
+        _ => [&[][..]; 2],
+    };
+    for text in texts.into_iter().filter(|text| HINT.is_match(text)) {
         let as_text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         found.extend(JWT.find_iter(text).map(|it| ("the message".into(), as_text(it.as_bytes()))));
         for field in FIELD.captures_iter(&String::from_utf8_lossy(text)) {
@@ -106,6 +113,12 @@ pub(crate) fn secrets_in(ask: &Ask) -> Vec<(String, String)> {
     }
     found.retain(|(_, secret)| !secret.is_empty());
     found
+}
+
+fn is_secret(header: &str) -> bool {
+    const USUAL: [&str; 5] =
+        ["host", "content-type", "content-length", "connection", "idempotency-key"];
+    !USUAL.iter().any(|it| it.eq_ignore_ascii_case(header)) && HEADER.is_match(header)
 }
 
 /// A JWT's header as it was sent, and its header and claims decoded.

@@ -1,14 +1,19 @@
 //! Every reading that the device is known to have produced, and what became of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::HashMap;
 
-use grabli_history::{BootNo, DeviceTime, ExchangeNo, Field, Instance, Reading, ReadingKey};
+use grabli_history::{
+    BootNo, DeviceTime, ExchangeNo, Field, Format, Instance, Message, Reading, ReadingKey,
+};
 use regex::Regex;
 
 use crate::Case;
 
 /// A longer jump in the sequence is a new numbering, such as a random start.
 const GAP_LIMIT: i64 = 100_000;
+/// A confirmed number that comes again after this many exchanges is a counter that has wrapped.
+const WRAP_DISTANCE: u32 = 64;
 
 #[derive(Debug, Default)]
 pub struct Ledger {
@@ -50,9 +55,12 @@ impl Tracked {
 
 /// The ledger while it is drawn up, with the content of each reading that was on the wire.
 #[derive(Default)]
-struct Draft {
+struct Draft<'a> {
     readings: Vec<Tracked>,
-    contents: Vec<Reading>,
+    contents: Vec<Cow<'a, Reading>>,
+    known: HashMap<(Instance, ReadingKey), usize>,
+    /// The values of the sequence, with when each came. A heartbeat may take a number too.
+    numbers: Vec<(BootNo, i64, DeviceTime)>,
 }
 
 impl Ledger {
@@ -70,45 +78,69 @@ impl Ledger {
     }
 }
 
-impl Draft {
-    fn from_wire(case: &Case<'_>) -> Self {
-        let (history, telemetry) = (case.history, &case.habits.telemetry);
+impl<'a> Draft<'a> {
+    fn from_wire(case: &Case<'a>) -> Self {
+        let history = case.history;
         let mut draft = Self::default();
-        let mut known: HashMap<(Instance, ReadingKey), usize> = HashMap::new();
-        let mut rows = history.rows.iter().peekable();
+        draft.known.reserve(history.rows.len());
+        let mut rest = &history.rows[..];
         for (number, exchange) in history.exchanges() {
-            let boot = history[exchange.connection].boot;
-            let identify =
-                |reading: &Reading| Some((history[boot].instance, telemetry.key(reading)?));
-            for reading in case.readings(exchange) {
-                let Some(key) = identify(&reading) else { continue };
-                // After a restart, a device that counts from 1 again makes new readings that look old.
-                let is_same = |at: &&usize| {
-                    let earlier = &draft.readings[**at];
-                    earlier.boot == boot
-                        || !earlier.attempts.iter().any(|it| history[*it].confirmed())
-                };
-                let at = known.get(&key).filter(is_same).copied().unwrap_or_else(|| {
-                    let label = telemetry.label(&reading).unwrap_or_default();
-                    draft.readings.push(Tracked {
-                        boot,
-                        label,
-                        produced: exchange.at,
-                        ..Tracked::default()
-                    });
-                    draft.contents.push(reading);
-                    known.insert(key, draft.readings.len() - 1);
-                    draft.readings.len() - 1
-                });
-                draft.readings[at].attempts.push(number);
+            let stored = rest.iter().take_while(|row| row.exchange <= number).count();
+            let rows = rest.split_off(..stored).unwrap_or_default();
+            // The store has parsed most bodies already, and a body with no list holds one reading.
+            if let ([row], Some(message)) = (rows, exchange.telemetry())
+                && row.exchange == number
+                && !is_list(message, case)
+            {
+                if let Some(at) = draft.add_attempt(case, number, Cow::Borrowed(&row.reading)) {
+                    draft.readings[at].stored.push(number);
+                }
+                continue;
             }
-            while let Some(row) = rows.next_if(|row| row.exchange <= number) {
-                if let Some(&at) = identify(&row.reading).and_then(|key| known.get(&key)) {
+            for reading in case.readings(exchange) {
+                draft.add_attempt(case, number, Cow::Owned(reading));
+            }
+            for row in rows {
+                let instance = history.boot_of(&history[row.exchange]).instance;
+                let mark = case.habits.telemetry.mark(&row.reading);
+                if let Some(&at) = mark.and_then(|mark| draft.known.get(&(instance, mark))) {
                     draft.readings[at].stored.push(row.exchange);
                 }
             }
         }
         draft
+    }
+
+    /// Gives the reading's place, if it is of a kind that can be counted.
+    fn add_attempt(
+        &mut self,
+        case: &Case<'_>,
+        number: ExchangeNo,
+        reading: Cow<'a, Reading>,
+    ) -> Option<usize> {
+        let (history, telemetry) = (case.history, &case.habits.telemetry);
+        let (boot, produced) = (history[history[number].connection].boot, history[number].at);
+        let mark = telemetry.mark(&reading);
+        if let Some(value) = telemetry.sequence.as_ref().and_then(|field| reading.number(field)) {
+            self.numbers.push((
+                boot,
+                value as i64,
+                if mark.is_some() { produced } else { DeviceTime::NEVER },
+            ));
+        }
+        let new = self.readings.len();
+        let at = self.known.entry((history[boot].instance, mark?)).or_insert(new);
+        if *at < new && !is_again(case, &self.readings[*at], &self.contents[*at], number, &reading)
+        {
+            *at = new;
+        }
+        if *at == new {
+            let label = telemetry.label(&reading).unwrap_or_default();
+            self.readings.push(Tracked { boot, label, produced, ..Tracked::default() });
+            self.contents.push(reading);
+        }
+        self.readings[*at].attempts.push(number);
+        Some(*at)
     }
 
     /// False if the pattern matches no line, or its lines cannot be set against the wire.
@@ -168,18 +200,16 @@ impl Draft {
     }
 
     fn add_gaps(&mut self, field: &Field) {
-        let mut seen: BTreeMap<(BootNo, i64), DeviceTime> = BTreeMap::new();
-        for (tracked, content) in self.readings.iter().zip(&self.contents) {
-            if let Some(number) = content.number(field) {
-                seen.entry((tracked.boot, number as i64)).or_insert(tracked.produced);
-            }
-        }
-        let mut room = GAP_LIMIT;
-        for ((&(boot, before), &produced), &(next_boot, after)) in
-            seen.iter().zip(seen.keys().skip(1))
+        self.numbers.sort();
+        self.numbers.dedup_by_key(|(boot, number, _)| (*boot, *number));
+        let (mut room, mut produced) = (GAP_LIMIT, DeviceTime::NEVER);
+        for (&(boot, before, at), &(next_boot, after, next_at)) in
+            self.numbers.iter().zip(self.numbers.iter().skip(1))
         {
+            produced = if at == DeviceTime::NEVER { produced } else { at };
             let gap = after.saturating_sub(before) - 1;
-            if boot == next_boot && gap <= room {
+            // Numbers that only heartbeats have may be a count of their own.
+            if boot == next_boot && gap <= room && produced.max(next_at) != DeviceTime::NEVER {
                 room -= gap;
                 let unsent = |number| Tracked {
                     boot,
@@ -191,4 +221,29 @@ impl Draft {
             }
         }
     }
+}
+
+fn is_list(message: Message<'_>, case: &Case<'_>) -> bool {
+    let is_binary = || case.habits.telemetry.streams.iter().any(|it| it.format == Format::Cbor);
+    memchr::memchr2(b'[', b'\n', message.body).is_some() || is_binary()
+}
+
+/// Whether a reading with a known mark is the same one again, rather than a new one that looks old.
+fn is_again(
+    case: &Case<'_>,
+    earlier: &Tracked,
+    content: &Reading,
+    number: ExchangeNo,
+    reading: &Reading,
+) -> bool {
+    let (history, telemetry) = (case.history, &case.habits.telemetry);
+    let Some(&last) = earlier.attempts.last() else { return false };
+    if earlier.boot != history[history[number].connection].boot {
+        // After a restart, a device may count from 1 again.
+        return !earlier.attempts.iter().any(|it| history[*it].confirmed())
+            && telemetry.key(content) == telemetry.key(reading);
+    }
+    // A body with no fields may be a bare measurement, which comes twice by chance.
+    let is_chance = reading.0.contains_key(Field::BODY) && history[last].bitten_by.is_none();
+    !(history[last].confirmed() && (is_chance || number.0 - last.0 >= WRAP_DISTANCE))
 }

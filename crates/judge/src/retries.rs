@@ -6,6 +6,8 @@ use grabli_history::{DeviceTime, FaultNo, History, Instance};
 
 /// Two delays are the same if they differ by less than this part, or by the clock's tolerance.
 const CLOSE: f64 = 0.04;
+/// Delays that are no part of a regular rise: its cap, and the pause before it starts again.
+const ODD_DELAYS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -62,7 +64,15 @@ impl Shape {
             let mut steps: Vec<_> =
                 steps.take_while(|step| *step > 0.0 && !same(*step, 0.0)).collect();
             steps.truncate(steps.len().saturating_sub(1).max(3));
-            if let [first, second, _, ..] = steps[..] {
+            // A few random delays can look regular, but those that follow them do not.
+            let (rise, rest) = gaps.split_at((start + steps.len() + 1).min(gaps.len()));
+            let mut known = rise.to_vec();
+            for gap in rest.iter().take(200) {
+                known.extend(known.iter().all(|it| !same(*it, *gap)).then_some(gap));
+            }
+            if let [first, second, _, ..] = steps[..]
+                && known.len() <= rise.len() + ODD_DELAYS
+            {
                 if steps.iter().all(|step| same(*step, first)) {
                     return Self::Linear;
                 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grabli_history::{Exchange, Purpose};
+use grabli_history::{Answer, Exchange, Purpose};
 use grabli_link::{Halt, Timekeeping};
 use grabli_scenario::Span;
 use grabli_wire::mqtt::Packet;
@@ -20,10 +20,18 @@ pub(crate) fn summarise(case: &Case<'_>, notes: &mut Notes) {
         it.purpose == Purpose::Telemetry
             || it.bitten_by.is_some() && !matches!(it.packet(), Some(Packet::PingReq))
     };
-    let mut answers = Vec::new();
-    for answer in case.history.exchanges.iter().filter(tells).filter_map(outcome) {
-        if !answers.contains(&answer) {
-            answers.push(answer);
+    let kind = |it: &Exchange| {
+        let packet = match &it.answer {
+            Some(Answer::Mqtt(packet)) => Some((packet.name(), packet.refusal())),
+            _ => None,
+        };
+        (it.status(), packet, it.forwarded, it.withheld)
+    };
+    let (mut kinds, mut answers) = (Vec::new(), Vec::new());
+    for exchange in case.history.exchanges.iter().filter(tells) {
+        if !kinds.contains(&kind(exchange)) {
+            kinds.push(kind(exchange));
+            answers.extend(outcome(exchange).filter(|answer| !answers.contains(answer)));
         }
     }
     for fault in &case.history.faults {

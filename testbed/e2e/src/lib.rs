@@ -3,8 +3,10 @@
 
 mod proof;
 mod reference;
+mod sample;
 mod user;
 
 pub use proof::{Proof, Ran, proofs};
 pub use reference::{Reference, built};
+pub use sample::sample;
 pub use user::{Project, Said};

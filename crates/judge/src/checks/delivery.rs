@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grabli_history::{DeviceTime, Instance, Purpose, Recovery};
+use grabli_history::{DeviceTime, Format, Instance, Purpose, Recovery};
 use grabli_scenario::Span;
 
 use crate::describe::last_signs;
@@ -24,8 +24,12 @@ pub(super) fn nothing_lost(case: &Case<'_>, notes: &mut Notes, proof: Proof) {
     }
     let (history, ledger) = (case.history, case.ledger());
     let lost = case.lost();
-    let excused =
-        case.terms.buffer.map_or(0, |buffer| backlog(case).saturating_sub(buffer as usize));
+    let excused = case.terms.buffer.map_or(0, |buffer| overflow(case, buffer, lost.len()));
+    if lost.len() > excused && may_be_regrouped(case) {
+        let summary = "a failed body never came again, but a larger one did, and the judge cannot \
+                       look into it. Send a test build's readings as JSON, CBOR or lines";
+        return notes.doubt(summary, []);
+    }
     if lost.len() > excused {
         let evidence = lost.iter().flat_map(|reading| trail(case, reading));
         let beyond = if excused > 0 {
@@ -51,6 +55,12 @@ pub(super) fn nothing_lost(case: &Case<'_>, notes: &mut Notes, proof: Proof) {
         0 => "no reading was lost".into(),
         lost => format!("{} did not fit the stated buffer", counted(lost, "reading")),
     });
+    if proof == Proof::Produced && lost.is_empty() && shortfall(case) > ledger.readings.len() as f64
+    {
+        notes.fact(
+            "the device took few readings or none meanwhile, so its data has a hole all the same",
+        );
+    }
 }
 
 impl Case<'_> {
@@ -79,23 +89,41 @@ fn trail(case: &Case<'_>, reading: &Tracked) -> Vec<Evidence> {
     trail
 }
 
-/// How many readings were taken in the longest time in which none was stored.
-fn backlog(case: &Case<'_>) -> usize {
+/// How many readings did not fit the buffer, in the longest time in which none was stored.
+fn overflow(case: &Case<'_>, buffer: u32, lost: usize) -> usize {
     let history = case.history;
-    let stored: Vec<_> =
-        history.rows.iter().map(|row| history[row.exchange].at).chain([history.end]).collect();
-    let dry = crate::gaps(&stored).into_iter().max().unwrap_or_default();
-    (dry.as_secs_f64() * case.habits.readings_per_day / 86_400.0).ceil() as usize
+    let stored = case.ledger().readings.iter().filter_map(|it| it.stored.first());
+    let mut stored: Vec<_> = stored.map(|it| history[*it].at).chain([history.end]).collect();
+    stored.sort();
+    let Some(dry) = stored.windows(2).max_by_key(|pair| pair[1] - pair[0]) else { return 0 };
+    let by_rate = (taken_in(case, dry[1] - dry[0]).ceil() as usize).saturating_sub(buffer as usize);
+    // The rate is a guess where the interval varies. A full buffer that was delivered is not.
+    let since = stored.iter().filter(|at| **at >= dry[1]).count() - 1;
+    let kept = since as f64 - taken_in(case, history.end - dry[1]);
+    if by_rate > 0 && kept + 1.0 >= 0.9 * f64::from(buffer) { by_rate.max(lost) } else { by_rate }
+}
+
+fn taken_in(case: &Case<'_>, time: Duration) -> f64 {
+    time.as_secs_f64() * case.habits.readings_per_day / 86_400.0
 }
 
 /// By how many readings the run falls short of the clean rate, beyond what its edges explain.
 fn shortfall(case: &Case<'_>) -> f64 {
-    let (history, habits) = (case.history, case.habits);
+    let history = case.history;
     let first = history.rows.first().map_or(history.end, |row| history[row.exchange].at);
-    let time = (history.end - first).saturating_sub(habits.interval).as_secs_f64()
-        * history.instances() as f64;
+    let time = (history.end - first).saturating_sub(case.habits.interval);
     let stored = case.ledger().readings.iter().filter(|it| !it.stored.is_empty()).count();
-    0.98 * time * habits.readings_per_day / 86_400.0 - stored as f64
+    0.98 * taken_in(case, time) * history.instances() as f64 - stored as f64
+}
+
+/// Whether a body with no fields grew after the fault, as a batch would that was put together anew.
+fn may_be_regrouped(case: &Case<'_>) -> bool {
+    let habits = case.habits;
+    let is_opaque =
+        |target| habits.telemetry.stream(target).is_some_and(|it| it.format == Format::Opaque);
+    let mut stored =
+        case.history.rows.iter().filter_map(|row| case.history[row.exchange].telemetry());
+    stored.any(|it| 2 * it.body.len() > 3 * habits.largest_message && is_opaque(it.target))
 }
 
 pub(super) fn nothing_duplicated(case: &Case<'_>, notes: &mut Notes) {
@@ -162,7 +190,8 @@ pub(crate) fn recovery_time(case: &Case<'_>) -> Option<Duration> {
 fn time_to_fresh_data(case: &Case<'_>, recovery: &Recovery) -> Option<Duration> {
     let history = case.history;
     let stored: Vec<_> = if case.identity_problem().is_some() {
-        history.rows.iter().map(|row| &history[row.exchange]).collect()
+        let stored = history.rows.iter().map(|row| &history[row.exchange]);
+        stored.filter(|it| case.carries_readings(it)).collect()
     } else {
         let is_fresh = |it: &&Tracked| {
             it.attempts.first().is_some_and(|first| history[*first].at > recovery.began)

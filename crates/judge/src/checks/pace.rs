@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grabli_history::{DeviceTime, Exchange, Instance, Purpose};
+use grabli_history::{DeviceTime, Exchange, FaultNo, Instance, Purpose};
 use grabli_scenario::Span;
 use grabli_wire::mqtt::Packet;
 
@@ -10,6 +10,10 @@ use crate::verdict::{Notes, counted, grouped};
 use crate::{Case, Evidence, Shape, attempts, coincide, gaps};
 
 const DAY: f64 = 86_400.0;
+/// The usual rate was measured on a few messages, and may be off by this factor.
+const RATE_MARGIN: f64 = 1.25;
+/// Jitter lowers the mean of a backoff, and must not fail one that would pass without it.
+const JITTER_ALLOWANCE: f64 = 3.0;
 
 pub(super) fn retries_spread(case: &Case<'_>, notes: &mut Notes) {
     let history = case.history;
@@ -19,7 +23,7 @@ pub(super) fn retries_spread(case: &Case<'_>, notes: &mut Notes) {
     }
     for (number, fault) in history.faults() {
         let instances = (0..history.instances() as u32).map(Instance);
-        let delays: Vec<_> = instances.map(|it| gaps(&attempts(history, number, it))).collect();
+        let delays: Vec<_> = instances.map(|it| gaps(&retries(case, number, it))).collect();
         if delays.iter().any(|delays| delays.len() < 3) {
             notes.doubt(
                 "an instance made fewer than four attempts; lengthen the threshold `outage`",
@@ -28,15 +32,10 @@ pub(super) fn retries_spread(case: &Case<'_>, notes: &mut Notes) {
             continue;
         }
         let shape = Shape::of(&delays[0], case.tolerance());
-        let usual = DAY / case.habits.requests_per_day;
-        let mean = delays[0].iter().sum::<Duration>().as_secs_f64() / delays[0].len() as f64;
-        if !coincide(&delays, case.tolerance()) {
-            notes.fact(format!("each of {} instances has delays of its own", delays.len()));
-        } else if case.habits.http
-            && (mean / usual - 1.0).abs() < 0.15
-            && matches!(shape, Shape::Constant | Shape::Repeating)
-        {
+        if delays.iter().all(|delays| is_on_schedule(case, delays)) {
             notes.fact("the device has no retries of its own: it keeps to its schedule");
+        } else if !coincide(&delays, case.tolerance()) {
+            notes.fact(format!("each of {} instances has delays of its own", delays.len()));
         } else if shape == Shape::Jittered && !history.setup.units_differ {
             let advice = "Give each an id or entropy under `device.memory`";
             notes.doubt(format!("the instances draw the same jitter, but the emulated boards have no chip id. {advice}"), []);
@@ -59,6 +58,31 @@ pub(super) fn retries_spread(case: &Case<'_>, notes: &mut Notes) {
     }
 }
 
+/// The attempts to deliver a reading, without the heartbeats and polls between them.
+fn retries(case: &Case<'_>, fault: FaultNo, instance: Instance) -> Vec<DeviceTime> {
+    let history = case.history;
+    let bitten = history.exchanges.iter().filter(|it| it.bitten_by == Some(fault));
+    let own = bitten.filter(|it| history.boot_of(it).instance == instance);
+    let times: Vec<_> = own.filter(|it| case.carries_readings(it)).map(|it| it.at).collect();
+    if case.habits.http && times.len() > 3 { times } else { attempts(history, fault, instance) }
+}
+
+/// Whether a device dials once for each reading, in good times as well.
+fn dials_for_readings(case: &Case<'_>) -> bool {
+    case.habits.http || !case.habits.holds_connection
+}
+
+/// Whether it tries only when it would have sent anyway. It may skip a turn, or send in bursts.
+fn is_on_schedule(case: &Case<'_>, delays: &[Duration]) -> bool {
+    let (habits, slack) = (case.habits, 0.15);
+    let turns = |delay: &Duration| delay.as_secs_f64() / habits.interval.as_secs_f64();
+    let is_whole = |turns: f64| turns < 2.5 && (turns - turns.round()).abs() < slack;
+    let usual = delays.iter().sum::<Duration>().as_secs_f64() * habits.messages_per_day / DAY;
+    dials_for_readings(case)
+        && delays.iter().map(turns).all(is_whole)
+        && delays.len() as f64 <= RATE_MARGIN * usual + 2.0
+}
+
 fn listed(delays: &[Duration]) -> String {
     let shown: Vec<_> = delays.iter().take(8).map(|delay| Span(*delay).to_string()).collect();
     shown.join(", ") + if delays.len() > shown.len() { ", …" } else { "" }
@@ -66,9 +90,17 @@ fn listed(delays: &[Duration]) -> String {
 
 pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
     let history = case.history;
-    // A reconnect is dearer than a PUBLISH, so the rate of readings does not excuse it.
-    let usual = if case.habits.http { case.habits.requests_per_day / DAY } else { 0.0 };
-    let allowed = usual.max(1.0 / gap.0.as_secs_f64());
+    let habits = case.habits;
+    // Requests a second: for readings, and for all else. A reconnect is dearer than a PUBLISH, so
+    // the rate of readings on a held connection does not excuse it.
+    let (usual, others) = match (habits.http, dials_for_readings(case)) {
+        (true, _) => {
+            let others = (habits.requests_per_day - habits.messages_per_day).max(0.0);
+            (habits.messages_per_day / DAY, others / DAY)
+        }
+        (false, true) => (1.0 / habits.interval.as_secs_f64(), 0.0),
+        (false, false) => (0.0, 0.0),
+    };
     for (number, fault) in history.faults() {
         let (Some(began), healed) = (fault.first_bite, fault.healed.unwrap_or(history.end)) else {
             continue;
@@ -76,19 +108,24 @@ pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
         let times = attempts(history, number, Instance(0));
         let late_half = (healed - began) / 2;
         let late = &times[times.partition_point(|at| *at < began + late_half)..];
-        let shape = Shape::of(&gaps(&times), case.tolerance());
+        let delays = gaps(&retries(case, number, Instance(0)));
+        let shape = Shape::of(&delays, case.tolerance());
+        let is_spread = shape == Shape::Jittered && stays_at(gap, &delays[delays.len() / 2..]);
+        let per_gap = if is_spread { JITTER_ALLOWANCE } else { 1.0 };
+        let allowed =
+            (RATE_MARGIN * usual).max(per_gap / gap.0.as_secs_f64()) + RATE_MARGIN * others;
         // A random delay with just the allowed mean must not fail by luck. Its count has a variance
-        // of a third of its mean, and this is four deviations.
+        // of a third of its mean, and this is four deviations and a half.
         let expected = allowed * late_half.as_secs_f64();
         let luck =
-            if shape == Shape::Jittered { 4.0 * (expected / 3.0).sqrt() } else { 0.05 * expected };
+            if shape == Shape::Jittered { 4.5 * (expected / 3.0).sqrt() } else { 0.05 * expected };
         if late.len() as f64 > expected + luck + 1.0 {
             let mean = Span(late_half / late.len() as u32);
             let last =
                 history.exchanges.iter().rev().filter(|it| it.bitten_by == Some(number)).take(3);
             let delays = Evidence::new(
                 began,
-                format!("the delays start {}, and late on average {mean}", listed(&gaps(&times))),
+                format!("the delays start {}, and late on average {mean}", listed(&delays)),
             );
             let summary = format!(
                 "late in the fault \"{}\", attempts still come faster than one in {gap}; the delays are {shape}",
@@ -99,6 +136,12 @@ pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
             notes.fact(format!("the delays are {shape}"));
         }
     }
+}
+
+/// Whether random delays have a limit of `gap` or more, and do not start again after a long one.
+fn stays_at(Span(gap): Span, delays: &[Duration]) -> bool {
+    delays.iter().any(|delay| *delay >= gap.mul_f64(0.8))
+        && delays.windows(2).any(|pair| pair[0].min(pair[1]) >= gap / 2)
 }
 
 pub(super) fn polls_within(case: &Case<'_>, notes: &mut Notes, budget: u32) {

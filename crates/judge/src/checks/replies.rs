@@ -11,6 +11,7 @@ use crate::{Case, Evidence, Tracked};
 
 pub(super) fn honours_retry_after(case: &Case<'_>, notes: &mut Notes) {
     let history = case.history;
+    let (mut has_retried, mut hasty) = (false, None);
     for (number, told) in history.exchanges() {
         let (Some(Answer::Http { retry_after: Some(wait), .. }), Some(fault)) =
             (&told.answer, told.bitten_by)
@@ -20,14 +21,10 @@ pub(super) fn honours_retry_after(case: &Case<'_>, notes: &mut Notes) {
         // A date has whole seconds, on both sides.
         let is_early =
             |it: &&Exchange| it.at + Duration::from_secs(1) + case.tolerance() < told.at + *wait;
-        if let Some(problem) = case.identity_problem() {
-            if history.exchanges[number.0 as usize + 1..]
-                .iter()
-                .take_while(is_early)
-                .any(|it| it.purpose == Purpose::Telemetry)
-            {
-                notes.doubt(problem, []);
-            }
+        let mut early = history.exchanges[number.0 as usize + 1..].iter().take_while(is_early);
+        let next = early.find(|it| case.carries_readings(it));
+        hasty = hasty.or(next.map(|next| [told, next]));
+        if case.identity_problem().is_some() {
             continue;
         }
         let readings = case.ledger().readings.iter().filter(|it| it.attempts.contains(&number));
@@ -35,6 +32,7 @@ pub(super) fn honours_retry_after(case: &Case<'_>, notes: &mut Notes) {
             .filter_map(|it| it.attempts.iter().find(|it| **it > number))
             .min()
             .map(|it| &history[*it]);
+        has_retried |= retry.is_some();
         match retry {
             Some(retry) if is_early(&retry) => notes.rake(
                 format!("the retry comes early after the fault \"{}\"", history[fault].description),
@@ -46,6 +44,14 @@ pub(super) fn honours_retry_after(case: &Case<'_>, notes: &mut Notes) {
             Some(_) => notes.fact("the retry waited for Retry-After"),
             None => notes.fact("the reading was not sent again"),
         }
+    }
+    if let Some(pair) = hasty.filter(|_| !has_retried) {
+        let unproved =
+            "the device makes no retry that could be timed, and its next reading does not wait";
+        notes.doubt(
+            case.identity_problem().unwrap_or(unproved.into()),
+            pair.map(|it| case.show(it)),
+        );
     }
 }
 
@@ -63,7 +69,8 @@ pub(super) fn drops_rejected(case: &Case<'_>, notes: &mut Notes, tries: u32) {
             evidence(),
         );
     }
-    if history.rows.iter().all(|row| history[row.exchange].at <= first.at) {
+    let mut stored = history.rows.iter().map(|row| &history[row.exchange]);
+    if !stored.any(|it| it.at > first.at && case.carries_readings(it)) {
         notes.rake("no newer reading was stored after the rejected one", evidence());
     }
     if rejected.len() <= tries as usize {
@@ -80,6 +87,7 @@ pub(super) fn no_silent_loss(case: &Case<'_>, notes: &mut Notes) {
     let began = history.faults.first().and_then(|fault| fault.first_bite).unwrap_or_default();
     let usual: HashSet<_> =
         history.console.iter().filter(|it| it.at < began).map(|it| shape(&it.text)).collect();
+    let mut silent = Vec::new();
     for reading in case.lost() {
         let Some(last) = reading.attempts.last().map(|last| &history[*last]) else { continue };
         let Some(status) = last.status().filter(|_| last.bitten_by.is_some()) else { continue };
@@ -93,12 +101,18 @@ pub(super) fn no_silent_loss(case: &Case<'_>, notes: &mut Notes) {
             notes.fact(format!(
                 "the reading that met {status} was dropped, and the console said so"
             ));
-        } else if history.console.is_empty() && (400..500).contains(&status) {
-            // That is right for a 4xx, and with no console there is nowhere to say it.
-            notes.fact(format!("the reading that met {status} was dropped"));
         } else {
+            silent.push((status, last));
+        }
+    }
+    // To drop a reading on a 4xx is right, so that alone does not show that the status is unread.
+    let is_deaf = silent.iter().any(|(status, _)| !(400..500).contains(status));
+    for (status, last) in silent {
+        if is_deaf {
             let line = case.show(last).with("not sent again, and nothing new on the console");
             notes.rake(format!("a reading that met {status} was taken as delivered"), [line]);
+        } else {
+            notes.fact(format!("the reading that met {status} was dropped"));
         }
     }
 }

@@ -1,5 +1,8 @@
 use std::collections::HashSet;
 
+use grabli_scenario::profile::Deduplicate;
+use grabli_wire::mqtt::Qos;
+
 use crate::Case;
 use crate::verdict::Notes;
 
@@ -22,7 +25,16 @@ pub(super) fn numbering_continues(case: &Case<'_>, notes: &mut Notes) {
         if last.at - first.at < case.habits.interval / 2 {
             continue;
         }
-        let summary = "after a power cut, the server takes new readings for repeats of old ones";
+        let mut summary = String::from(
+            "after a power cut, the server takes new readings for repeats of old ones",
+        );
+        if let (Some(publish), Deduplicate::Usual) = (first.publish(), &case.terms.deduplicate) {
+            if publish.qos == Qos::AtMostOnce {
+                return notes
+                    .fact("numbers start again, but at QoS 0 no backend need look for repeats");
+            }
+            summary += ". If your backend stores every copy, set `backend.deduplicate: never`";
+        }
         let evidence = swallowed.iter().take(4).map(|it| case.show(it).with("not stored"));
         return match history.setup.has_storage {
             true => notes.rake(summary, evidence),

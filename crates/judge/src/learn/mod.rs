@@ -1,12 +1,15 @@
 //! From a watched run to a device's habits. The run is clean until its first fault.
 
+mod fields;
 mod identity;
+mod names;
+mod rhythm;
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use grabli_history::{
-    Ask, DeviceTime, Exchange, Habits, Handshake, History, Purpose, Telemetry, channel_of,
+    Ask, DeviceTime, Exchange, Format, Habits, Handshake, History, Purpose, Telemetry, channel_of,
 };
 use grabli_scenario::Span;
 use grabli_wire::mqtt::Packet;
@@ -14,17 +17,35 @@ use grabli_wire::mqtt::Packet;
 use crate::credentials::secrets_in;
 use crate::describe::{excerpt, last_signs};
 use crate::verdict::{Notes, counted};
-use crate::{Case, Judgement, Redactor, Terms, gaps};
+use crate::{Case, Judgement, Redactor, Terms};
 
 /// Messages of one kind that it takes to see what changes between them.
 const ENOUGH: usize = 5;
 const DAY: f64 = 86_400.0;
+/// How long readings are waited for while only heartbeats come, and for how many of those.
+const HEARTBEATS_ALONE: (Duration, usize) = (Duration::from_mins(16), 4000);
 
 type Channels<'a> = BTreeMap<String, Vec<&'a Exchange>>;
 
 /// Whether the clean part of the run can end.
 pub fn seen_enough(history: &History) -> bool {
-    channels(&history.exchanges).values().any(|messages| messages.len() >= ENOUGH)
+    let channels = channels(&history.exchanges);
+    let is_seen = |messages: &[&Exchange]| messages.len() >= ENOUGH && rhythm::is_settled(messages);
+    let is_aside = |(name, messages): &(&String, &Vec<&Exchange>)| {
+        let body = |at: usize| messages[at].telemetry().map(|it| it.body);
+        let is_constant = messages.len() > 1 && body(0) == body(messages.len() - 1);
+        let has_rival = channels.keys().any(|other| other != *name && !names::is_status(other));
+        names::is_heartbeat(name) || has_rival && (is_constant || names::is_status(name))
+    };
+    let (aside, data): (Vec<_>, Vec<_>) = channels.iter().partition(is_aside);
+    let now = history.exchanges.last().map(|it| it.at).unwrap_or_default();
+    let may_go_on = |messages: &[&Exchange]| match messages {
+        [.., before, last] => now - last.at < HEARTBEATS_ALONE.0.max(2 * (last.at - before.at)),
+        _ => false,
+    };
+    let has_waited = history.exchanges.len() >= HEARTBEATS_ALONE.1
+        || now.since_start() >= HEARTBEATS_ALONE.0 && !data.iter().any(|it| may_go_on(it.1));
+    data.iter().any(|it| is_seen(it.1)) || has_waited && aside.iter().any(|it| is_seen(it.1))
 }
 
 /// Fails with the doubt that every scenario will then share.
@@ -34,18 +55,24 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
         history.exchanges.partition_point(|it| it.at <= clean_end && it.bitten_by.is_none());
     let (clean, disturbed) = history.exchanges.split_at(split);
     let channels = channels(clean);
-    let Some(main) = channels.values().max_by_key(|it| it.len()).filter(|it| it.len() >= ENOUGH)
-    else {
+    if channels.values().all(|messages| messages.len() < ENOUGH) {
+        return Err(too_little(history, described, terms));
+    }
+    let messages = || channels.values().flatten();
+    let (telemetry, first_retry) = identity::infer(described, &channels, disturbed);
+    let carries_readings =
+        |it: &&Exchange| it.telemetry().is_some_and(|it| telemetry.carries_readings(it.target));
+    let main = channels.values().max_by_key(|it| (carries_readings(&it[0]), it.len()));
+    let main = main.map_or(&[][..], Vec::as_slice);
+    let interval = rhythm::interval(&Vec::from_iter(clean.iter().filter(carries_readings)));
+
+    // Rates are taken over whole cycles, from the start of one burst to the start of another.
+    let [first, .., last] = rhythm::bursts(main)[..] else {
         return Err(too_little(history, described, terms));
     };
-    let messages = || channels.values().flatten();
-    let interval = interval(clean);
-    let (telemetry, first_retry) = identity::infer(described, &channels, disturbed, interval);
-
-    // The first message is left out, with all that a start brings.
-    let (from, to) = (main[1], main[main.len() - 1]);
+    let (from, to) = (main[first], main[last]);
     let per_day = |count: f64| count * DAY / (to.at - from.at).as_secs_f64().max(1e-3);
-    let steady = || clean.iter().filter(|it| from.at < it.at && it.at <= to.at);
+    let steady = || clean.iter().filter(|it| from.at <= it.at && it.at < to.at);
     let readings = |it: &Exchange| {
         it.telemetry().and_then(|it| telemetry.readings(it).ok()).unwrap_or_default()
     };
@@ -55,6 +82,10 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
     let puts: Vec<_> =
         messages().filter_map(|it| it.request()).filter(|it| it.method == "PUT").collect();
     let name = &history.boot_of(from).name;
+    // In plain lines, a name with a space or a comma is several values.
+    let quotes_text = |it: &&&Exchange| {
+        it.telemetry().is_some_and(|it| it.format() != Format::Lines || it.body.starts_with(b"{"))
+    };
     let secrets = || clean.iter().flat_map(|it| secrets_in(&it.ask));
 
     Ok(Habits {
@@ -66,6 +97,7 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
                 .filter(|it| !telemetry.identity.is_known() || telemetry.key(it).is_some())
                 .count() as f64,
         ),
+        messages_per_day: per_day(steady().filter(carries_readings).count() as f64),
         requests_per_day: per_day(steady().count() as f64),
         bytes_per_day: per_day((to.bytes_so_far - from.bytes_so_far) as f64),
         largest_message: messages()
@@ -103,12 +135,15 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
                 .as_ref()
                 .is_some_and(|it| history.console.iter().any(|line| it.0.is_match(&line.text))),
         looks_up_names: !history.names_looked_up.is_empty(),
-        name_field: messages().flat_map(|it| readings(it)).find_map(|reading| {
-            let mut fields = reading.0.into_iter().filter(|(field, _)| !field.0.starts_with('@'));
-            fields
-                .find(|(_, value)| value.as_str().is_some_and(|text| text.contains(name)))
-                .map(|it| it.0)
-        }),
+        name_field: messages().filter(quotes_text).flat_map(|it| readings(it)).find_map(
+            |reading| {
+                let mut fields =
+                    reading.0.into_iter().filter(|(field, _)| !field.0.starts_with('@'));
+                fields
+                    .find(|(_, value)| value.as_str().is_some_and(|text| text.contains(name)))
+                    .map(|it| it.0)
+            },
+        ),
         telemetry,
     })
 }
@@ -122,18 +157,6 @@ fn channels(exchanges: &[Exchange]) -> Channels<'_> {
         }
     }
     channels
-}
-
-/// The median of the long pauses, so that a burst counts as one message.
-fn interval(clean: &[Exchange]) -> Duration {
-    let times: Vec<_> =
-        clean.iter().filter(|it| it.purpose == Purpose::Telemetry).map(|it| it.at).collect();
-    let mut pauses = gaps(&times);
-    pauses.sort();
-    // The very longest may be the wait for a first reading.
-    let long = pauses.iter().nth_back(1).map_or(Duration::ZERO, |pause| *pause / 4);
-    pauses.retain(|pause| *pause >= long);
-    pauses.get(pauses.len().saturating_sub(1) / 2).copied().unwrap_or_default()
 }
 
 fn too_little(history: &History, described: &Telemetry, terms: &Terms) -> Judgement {

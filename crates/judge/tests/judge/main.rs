@@ -1,0 +1,7 @@
+//! The judge, on tiny written-out histories.
+
+mod delivery;
+mod identity;
+mod retries;
+mod standing;
+mod story;
