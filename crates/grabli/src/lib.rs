@@ -6,11 +6,17 @@ mod authority;
 pub mod cli;
 mod device;
 mod error;
+mod explore;
+mod hold;
+mod images;
 mod inferred;
 mod needs;
 mod pool;
 mod run;
+mod schema;
+mod secrets;
 mod session;
+mod starter;
 
 pub use error::Error;
 pub use pool::{OpenLab, Pool, open_lab};

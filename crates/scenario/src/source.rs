@@ -19,6 +19,9 @@ const DEPTH_LIMIT: usize = 64;
 const RESPELLING_LIMIT: usize = 200;
 
 static ALIAS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(?:^|[:,\[{-])[ \t]*\*[\w-]"));
+/// A line's indentation, and its first key with the space after it.
+static LAYOUT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^[ \u{a0}-]*(?:[\w-]+:[ \u{a0}]+)?"));
 static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| pattern(r"unknown (field|variant) `([^`]*)`"));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern("`([^`]*)`"));
 static POSITION: LazyLock<Regex> = LazyLock::new(|| pattern(r" at (line \d+ column|position) \d+"));
@@ -35,7 +38,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self, InputError> {
-        Self::read_template(path)?.within_limits()
+        Self::read_template(path)?.with_plain_spaces().within_limits()
     }
 
     /// A file that is text, but not YAML.
@@ -48,7 +51,7 @@ impl Source {
     }
 
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Result<Self, InputError> {
-        Self::decode(name.into(), bytes)?.within_limits()
+        Self::decode(name.into(), bytes)?.with_plain_spaces().within_limits()
     }
 
     fn decode(name: String, bytes: &[u8]) -> Result<Self, InputError> {
@@ -147,7 +150,16 @@ impl Source {
         if rest.starts_with('\t') || message.contains("tab character") {
             return self.error(from, "YAML does not allow tabs for indentation").help("use spaces");
         }
+        if rest.starts_with("```") {
+            return self.error(from, "this is Markdown, not YAML").help("remove the ``` lines");
+        }
         self.error(from, message)
+    }
+
+    /// Text that is copied from a web page has no-break spaces, which YAML takes for letters.
+    fn with_plain_spaces(self) -> Self {
+        let plain = |found: &regex::Captures<'_>| found[0].replace('\u{a0}', " ");
+        self.with_text(LAYOUT.replace_all(&self.text, plain).into_owned())
     }
 
     fn within_limits(self) -> Result<Self, InputError> {

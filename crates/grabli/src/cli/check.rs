@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::Args;
 use grabli_history::Habits;
-use grabli_judge::{Case, Redactor};
+use grabli_judge::{Case, Redactor, Verdict};
 use grabli_link::Timekeeping;
 use grabli_report::{Baseline, ClockUsed, Exit, Plan, Results, Shard, Terminal, Timeline, Traffic};
-use grabli_scenario::profile::Kind;
 use grabli_scenario::{Profile, Scenario, Step, Subject, Suite};
 
-use super::target::Target;
+use super::outputs::{CLEAN_RUN, Outputs, PAGE};
+use super::target::{Jobs, Target};
 use crate::{Error, Pool, Session, Watched, inferred, open_lab};
-
-/// Runs on the real clock mostly wait, so more of them fit side by side.
-const REAL_CLOCK_JOBS: usize = 8;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -42,48 +39,52 @@ pub(super) struct Arguments {
     /// Where the HTML report, the pcaps and the console logs go
     #[arg(long, value_name = "FOLDER", default_value = "grabli-out")]
     out: PathBuf,
-    /// How many scenarios run side by side [default: by the cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
-    jobs: Option<u8>,
+    #[command(flatten)]
+    jobs: Jobs,
     #[command(flatten)]
     target: Target,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
+    let outputs = Outputs {
+        folder: &arguments.out,
+        json: arguments.json.as_deref(),
+        junit: arguments.junit.as_deref(),
+    };
+    outputs.forget_earlier(arguments.baseline.as_deref())?;
     let profile = arguments.target.apply(arguments.target.file.read()?)?;
     let scenarios = arguments.select(&profile)?;
     let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
     let session = arguments.target.session(profile)?;
-    arguments.prepare_outputs()?;
+    outputs.prepare(scenarios.iter().map(|(_, scenario)| &scenario.id))?;
+    if let Some(shard) = arguments.shard.filter(|it| it.of > 1 && scenarios.is_empty()) {
+        outputs.write(&Results { shard: Some(shard), ..heading(&session) })?;
+        eprintln!(
+            "Shard {}/{} is empty: there are more shards than scenarios.",
+            shard.index, shard.of
+        );
+        return Ok(Exit::Passed.code());
+    }
 
-    let own = arguments
-        .scenario
-        .iter()
-        .map(|file| format!("--scenario {} ", shell_words::quote(&file.to_string_lossy())));
-    let again = format!(
-        "grabli check --only {{id}} {}{}",
-        String::from_iter(own),
-        arguments.target.spelt()
-    );
-    let terminal = Arc::new(Terminal::new(Redactor::default().redact(&again).into()));
-    let status = terminal.clone();
-    let lab = open_lab(move |text| status.status(text))?;
+    // The clean run shows which of the arguments are credentials, so `again` is known only then.
+    let (early, late) = (Arc::new(Terminal::new(String::new())), Arc::new(OnceLock::new()));
+    let terminals = (early.clone(), late.clone());
+    let lab = open_lab(move |text| terminals.1.get().unwrap_or(&*terminals.0).status(text))?;
     let session = session.working_in(lab.0.folder());
-    let jobs = match session.device.kind() {
-        Kind::Board => 1,
-        _ if session.is_on_real_clock() => arguments.jobs.map_or(REAL_CLOCK_JOBS, usize::from),
-        _ => arguments.jobs.map_or_else(Pool::usual_size, usize::from),
-    };
+    let jobs = arguments.jobs.of(&session);
     let mut pool = Pool::new(&lab.0, jobs.min(scenarios.len()))?;
 
-    terminal.status(&format!("watching a clean run of {}", session.device_info().description));
-    let watched = session.watch(pool.first()).inspect_err(|_| terminal.clear())?;
+    early.status(&format!("watching a clean run of {}", session.device_info().description));
+    let watched = session.watch(pool.first());
+    early.clear();
+    let watched = watched?;
+    let terminal = late.get_or_init(|| outputs.terminal(arguments.again(&watched)));
     let unknown = Habits::default();
     let habits = watched.habits.as_ref().unwrap_or(&unknown);
     grabli_report::write_run(
         &Case::new(&watched.history, habits, &session.terms),
         &arguments.out,
-        "clean-run",
+        CLEAN_RUN,
     )?;
     let mut results = Results { shard: arguments.shard, ..preamble(&session, &watched) };
     let estimate = estimate(&session, &watched, &scenarios, jobs);
@@ -116,12 +117,21 @@ pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
         &results,
         &timelines,
         comparison.as_ref(),
-        &arguments.out.join("report.html"),
+        &arguments.out.join(PAGE),
     )?;
-    arguments.json.iter().try_for_each(|file| grabli_report::write_json(&results, file))?;
-    arguments.junit.iter().try_for_each(|file| grabli_report::write_junit(&results, file))?;
+    outputs.write(&results)?;
     terminal.end(&results, comparison.as_ref(), &arguments.out);
-    Ok(Exit::of(&results).code())
+    let exit = Exit::of(&results);
+    let nothing_applied = results.scenarios.iter().all(|it| it.verdict == Verdict::Skipped);
+    match arguments.shard.filter(|it| it.of > 1 && nothing_applied && exit != Exit::RakeFound) {
+        Some(Shard { index, of }) => {
+            eprintln!(
+                "Nothing in shard {index}/{of} applies to this device, so the other shards decide: exit 0."
+            );
+            Ok(Exit::Passed.code())
+        }
+        None => Ok(exit.code()),
+    }
 }
 
 impl Arguments {
@@ -140,22 +150,14 @@ impl Arguments {
         shard.map(|entry| Ok((entry.suite, profile.fit(entry)?))).collect()
     }
 
-    /// A place that cannot be written is better found before the runs than after them.
-    fn prepare_outputs(&self) -> Result<(), Error> {
-        let files = [&self.json, &self.junit].into_iter().flatten();
-        if let Some(folder) = files.clone().find(|file| file.is_dir()) {
-            return Err(Error::input(format!("{} is a folder, not a file", folder.display())));
-        }
-        for folder in
-            files.filter(|file| !file.exists()).filter_map(|file| file.parent()).chain([&*self.out])
-        {
-            let probe = std::fs::create_dir_all(folder)
-                .and_then(|()| tempfile::tempfile_in(folder.join(".")));
-            probe.map_err(|error| {
-                Error::input(format!("cannot write to {}: {error}", folder.join("").display()))
-            })?;
-        }
-        Ok(())
+    /// The command that runs the scenario `{id}` alone.
+    fn again(&self, watched: &Watched) -> String {
+        let own = self
+            .scenario
+            .iter()
+            .map(|file| format!("--scenario {} ", shell_words::quote(&file.to_string_lossy())));
+        let target = self.target.spelt(&Redactor::new(&watched.history));
+        format!("grabli check --only {{id}} {}{target}", String::from_iter(own))
     }
 }
 
@@ -167,6 +169,16 @@ fn shard(text: &str) -> Result<Shard, String> {
         .filter(|(index, of)| (1..=*of).contains(index))
         .map(|(index, of)| Shard { index, of });
     shard.ok_or_else(|| "write I/N with I from 1 to N, such as 2/4".into())
+}
+
+fn heading(session: &Session) -> Results {
+    Results {
+        format: Results::FORMAT,
+        seed: session.seed,
+        grabli: env!("CARGO_PKG_VERSION").into(),
+        device: session.device_info(),
+        ..Results::default()
+    }
 }
 
 /// The results before any scenario has run.
@@ -182,12 +194,8 @@ fn preamble(session: &Session, watched: &Watched) -> Results {
     };
     let (habits, redactor) = (watched.habits.as_ref().ok(), Redactor::new(&watched.history));
     Results {
-        format: Results::FORMAT,
-        seed: session.seed,
-        grabli: env!("CARGO_PKG_VERSION").into(),
         clock,
         clock_note,
-        device: session.device_info(),
         inferred: habits
             .into_iter()
             .flat_map(inferred::sentences)
@@ -197,7 +205,7 @@ fn preamble(session: &Session, watched: &Watched) -> Results {
             requests_per_day: it.requests_per_day.round(),
             bytes_per_day: it.bytes_per_day.round(),
         }),
-        ..Results::default()
+        ..heading(session)
     }
 }
 

@@ -3,13 +3,17 @@
 use std::path::{self, Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use grabli_judge::Redactor;
 use grabli_link::Clock;
 use grabli_scenario::Profile;
-use grabli_scenario::profile::Words;
+use grabli_scenario::profile::{Kind, Words};
 
-use crate::{Error, Session};
+use crate::{Error, Pool, Session, secrets};
 
 pub(super) const PROFILE: &str = "grabli.yaml";
+pub(super) const USUAL_SEED: u64 = 1;
+/// Runs on the real clock mostly wait, so more of them fit side by side.
+const REAL_CLOCK_JOBS: usize = 8;
 
 #[derive(Args)]
 pub(super) struct ProfileFile {
@@ -29,7 +33,7 @@ pub(super) struct Target {
     #[arg(long, conflicts_with = "program")]
     pub board: Option<String>,
     /// Chooses everything random on the testbed's side
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = USUAL_SEED)]
     pub seed: u64,
     /// Whether device time jumps while everyone waits
     #[arg(long, value_enum, ignore_case = true, default_value_t = ClockChoice::Warp)]
@@ -39,6 +43,13 @@ pub(super) struct Target {
     pub program: Vec<String>,
 }
 
+#[derive(Args)]
+pub(super) struct Jobs {
+    /// How many runs go side by side [default: by the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
+    jobs: Option<u8>,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum ClockChoice {
     Warp,
@@ -46,9 +57,23 @@ pub(super) enum ClockChoice {
 }
 
 impl ProfileFile {
-    pub(super) fn read(&self) -> Result<Profile, Error> {
+    pub(super) fn path(&self) -> Option<&Path> {
         let usual = [PROFILE, "grabli.yml"].map(Path::new).into_iter().find(|path| path.exists());
-        Ok(self.profile.as_deref().or(usual).map(Profile::read).transpose()?.unwrap_or_default())
+        self.profile.as_deref().or(usual)
+    }
+
+    pub(super) fn read(&self) -> Result<Profile, Error> {
+        Ok(self.path().map(Profile::read).transpose()?.unwrap_or_default())
+    }
+}
+
+impl Jobs {
+    pub(super) fn of(&self, session: &Session) -> usize {
+        match session.device.kind() {
+            Kind::Board => 1,
+            _ if session.is_on_real_clock() => self.jobs.map_or(REAL_CLOCK_JOBS, usize::from),
+            _ => self.jobs.map_or_else(Pool::usual_size, usize::from),
+        }
     }
 }
 
@@ -84,8 +109,8 @@ impl Target {
         )
     }
 
-    /// These arguments again, to follow a command and its own.
-    pub(super) fn spelt(&self) -> String {
+    /// These arguments again, less any credential, to follow a command and its own.
+    pub(super) fn spelt(&self, seen: &Redactor) -> String {
         let path = |path: &PathBuf| path.display().to_string();
         let options = [
             ("--seed", Some(self.seed.to_string())),
@@ -101,7 +126,7 @@ impl Target {
         let program = (!self.program.is_empty())
             .then(|| "--".to_owned())
             .into_iter()
-            .chain(self.program.clone());
+            .chain(secrets::mask(&self.program, seen));
         shell_words::join(options.chain(program))
     }
 }

@@ -1,0 +1,36 @@
+use clap::Args;
+use grabli_lab::Swept;
+
+use super::print;
+use crate::images::Images;
+use crate::{Error, open_lab};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Also remove grabli's images, unless they are in use. The next run builds them again
+    #[arg(long)]
+    images: bool,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<u8, Error> {
+    match open_lab(|_| ())?.0.swept() {
+        Swept { containers: 0, networks: 0 } => print("Nothing is left of dead runs.\n")?,
+        Swept { containers, networks } => print(&format!(
+            "Removed what dead runs left: {}, {}.\n",
+            super::counted(containers, "container"),
+            super::counted(networks, "network")
+        ))?,
+    };
+    if !arguments.images {
+        return Ok(0);
+    }
+    let images = Images::connect()?;
+    let tags = images.tags()?;
+    for tag in &tags {
+        match images.remove(tag)? {
+            true => print(&format!("Removed the image {tag}.\n"))?,
+            false => print(&format!("Kept the image {tag}, which is in use.\n"))?,
+        };
+    }
+    print(if tags.is_empty() { "grabli has no images here.\n" } else { "" })
+}
