@@ -138,6 +138,15 @@ mod init {
     }
 
     #[test]
+    fn a_profile_in_another_folder_holds_no_path_of_this_checkout() {
+        let project = Project::default();
+        std::os::unix::fs::symlink(device(), project.folder().join("device")).unwrap();
+        ends(project.run(&["init", "--profile", "ci/a.yaml", "--", "./device"]), 0, "ci/grabli-ca");
+        assert!(project.read("ci/a.yaml").contains("dir: '..'\n"));
+        ends(project.check(&["--profile", "ci/a.yaml", "--only", "duplicates"]), 0, "");
+    }
+
+    #[test]
     fn a_device_that_never_connects_gets_a_hint_and_no_profile() {
         let project = Project::default();
         ends(project.run(&["init", "--", "sleep", "infinity"]), 3, "GRABLI_HTTP_URL");

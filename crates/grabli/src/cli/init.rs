@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use clap::Args;
 use grabli_judge::Redactor;
@@ -60,11 +60,15 @@ pub(super) fn run(Arguments { force, target }: &Arguments) -> Result<u8, Error> 
     let redactor = Redactor::new(&watched.history);
     let holds_secret = secrets::mask(&target.program, &redactor) != target.program;
     let mut device = if holds_secret { &earlier } else { &session.profile }.device.clone();
-    // The profile's own folder is the default, and stays right in another checkout.
-    device.dir.take_if(|dir| {
-        earlier.device.dir.is_none()
-            && dir.canonicalize().ok() == folder.join(".").canonicalize().ok()
-    });
+    if device.dir != earlier.device.dir {
+        device.dir =
+            device.dir.map(|dir| seen_from(folder, dir)).filter(|dir| dir != Path::new(""));
+    }
+    if device.firmware != earlier.device.firmware
+        && target.firmware.as_ref().is_some_and(|it| it.is_relative())
+    {
+        device.firmware = device.firmware.map(|file| seen_from(folder, file));
+    }
     let notes = starter::notes(&session, &watched.history, habits, &redactor);
     let text = starter::write(&earlier, device, &notes)?;
     let schema = folder.join(SCHEMA);
@@ -87,6 +91,17 @@ pub(super) fn run(Arguments { force, target }: &Arguments) -> Result<u8, Error> 
         )),
         false => print(&format!("Next: grabli check{}\n", plain(&named.unwrap_or_default()))),
     }
+}
+
+/// A relative path stays right in another checkout.
+fn seen_from(folder: &Path, path: PathBuf) -> PathBuf {
+    let Ok(folder) = folder.join(".").canonicalize() else { return path };
+    let mut ways = folder.ancestors().enumerate();
+    let way = ways.find_map(|(ups, above)| {
+        let down = path.strip_prefix(above).ok()?;
+        Some(std::iter::repeat_n(Component::ParentDir, ups).chain(down.components()).collect())
+    });
+    way.unwrap_or(path)
 }
 
 /// A full disk must not cost the user the profile that was there.
