@@ -8,7 +8,7 @@ use grabli_judge::Verdict;
 use grabli_report::{Results, ScenarioResult};
 use tempfile::TempDir;
 
-use crate::built;
+use crate::{Reference, built};
 
 pub struct Project(TempDir);
 
@@ -87,5 +87,14 @@ impl Said {
     #[track_caller]
     pub fn verdict(&self, id: &str) -> Verdict {
         self.scenario(id).verdict
+    }
+}
+
+impl Reference {
+    /// A project whose profile describes this device, followed by `more`.
+    pub fn project(&self, more: &str) -> Result<Project, grabli::Error> {
+        let project = Project::default();
+        project.write("grabli.yaml", self.profile(project.folder())? + more);
+        Ok(project)
     }
 }

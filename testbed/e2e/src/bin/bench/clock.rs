@@ -12,7 +12,7 @@ use grabli_lab::Lab;
 use grabli_link::Clock;
 use grabli_scenario::{DeviceKind, Params, Scenario, ScenarioId, Source};
 
-use crate::measure::{check, project_of, quiet_for};
+use crate::measure::{check, quiet_for};
 
 pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     println!("| Device | Device time | Wall time | Ratio |\n|---|---|---|---|");
@@ -37,7 +37,7 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     ] {
         row(
             name,
-            project_of(&Reference { image, ..Reference::new(DeviceKind::Qemu, options) }, "")?,
+            Reference::project(&Reference { image, ..Reference::new(DeviceKind::Qemu, options) }, "")?,
             time,
             &[],
         )?;
@@ -47,7 +47,7 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     let path = |folder: &Path, file: &str| folder.join(file).display().to_string();
     let lwip = path(Path::new(&tools), "firmware/lwip-mps2-an385.elf");
     row("1 kHz firmware in C, on lwIP", Project::default(), "1 h", &["--firmware", &lwip])?;
-    row("Reference client", project_of(&Reference::new(DeviceKind::Host, ""), "")?, "24 h", &[])?;
+    row("Reference client", Reference::new(DeviceKind::Host, "").project("")?, "24 h", &[])?;
     row(
         "Shell loop around curl",
         Project::default(),

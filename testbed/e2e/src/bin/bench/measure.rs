@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use grabli::Error;
-use grabli_e2e::{Project, Reference};
+use grabli_e2e::Project;
 use grabli_report::Results;
 
 pub(crate) struct Measured {
@@ -15,12 +15,6 @@ pub(crate) struct Measured {
     pub first_verdict: Duration,
     pub wall: Duration,
     pub peak_megabytes: f64,
-}
-
-pub(crate) fn project_of(device: &Reference, more: &str) -> Result<Project, Error> {
-    let project = Project::default();
-    project.write("grabli.yaml", device.profile(project.folder())? + more);
-    Ok(project)
 }
 
 /// A scenario in which nothing happens for this long.

@@ -5,7 +5,7 @@ use grabli_e2e::Reference;
 use grabli_lab::Lab;
 use grabli_scenario::DeviceKind;
 
-use crate::measure::{check, project_of, quiet_for};
+use crate::measure::{check, quiet_for};
 
 pub(crate) fn run(_: &Lab) -> Result<(), Error> {
     println!(
@@ -13,7 +13,7 @@ pub(crate) fn run(_: &Lab) -> Result<(), Error> {
     );
     let host = |options: &str| Reference::new(DeviceKind::Host, options);
     let quiet = |options: &str, time: &str| {
-        let project = project_of(&host(options), "")?;
+        let project = Reference::project(&host(options), "")?;
         project.write(
             "quiet.yaml",
             quiet_for(time).replace("[steady]", "[backlog-kept, nothing-duplicated]"),
@@ -25,7 +25,7 @@ pub(crate) fn run(_: &Lab) -> Result<(), Error> {
         let thresholds = format!(
             "thresholds: {{ fleet-herd: {{ devices: {devices}, per_second: {per_second}, queue: {queue} }} }}"
         );
-        check(&project_of(&host(""), &thresholds)?, &["--only", "fleet-herd"])
+        check(&Reference::project(&host(""), &thresholds)?, &["--only", "fleet-herd"])
     };
     let rows = [
         ("A herd of 10,000 devices", fleet(10_000)?, fleet(100_000)?),

@@ -11,7 +11,7 @@ use grabli_judge::Verdict;
 use grabli_lab::Lab;
 use grabli_scenario::{Catalogue, DeviceKind};
 
-use crate::measure::{self, median, project_of};
+use crate::measure::{self, median};
 
 const SERVICES: [(&str, &str); 4] =
     [("lb", "nginx"), ("b1", "nginx"), ("b2", "nginx"), ("mosquitto", "mosquitto")];
@@ -33,7 +33,7 @@ pub(crate) fn e2e(lab: &Lab) -> Result<(), Error> {
     println!(
         "\n| Scenario, a reading a second | Compose and the real clock | On device time |\n|---|---|---|"
     );
-    let project = project_of(
+    let project = Reference::project(
         &Reference::new(DeviceKind::Host, "interval=1s"),
         "thresholds: { all: { fault: 3s } }",
     )?;
@@ -61,7 +61,7 @@ pub(crate) fn check(_: &Lab) -> Result<(), Error> {
         ("1 kHz firmware", DeviceKind::Qemu, "ticking", ""),
     ] {
         let measured = measure::check(
-            &project_of(&Reference { image, ..Reference::new(kind, options) }, "")?,
+            &Reference::project(&Reference { image, ..Reference::new(kind, options) }, "")?,
             &[],
         )?;
         let ran =
