@@ -15,6 +15,8 @@ pub enum Error {
     Build { name: String, cause: String, log: String },
     #[error("`{service}` {what}. The last lines of its log:\n{log}")]
     Server { service: Service, what: &'static str, log: String },
+    #[error("cannot start `{0}` in its container: {1}")]
+    Launch(Service, Box<Self>),
     #[error("compose/testbed.yaml: {0}")]
     Compose(String),
     #[error("the run was interrupted")]

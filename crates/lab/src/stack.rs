@@ -36,7 +36,8 @@ impl Stack {
     pub(crate) fn new(lab: Lab, number: u32) -> Result<Self, Error> {
         let dir = lab.folder().join(number.to_string());
         fs::create_dir(&dir)?;
-        fs::set_permissions(&dir, Permissions::from_mode(0o777))?;
+        // Mosquitto opens its socket to its group alone. The setgid bit makes that group the user's.
+        fs::set_permissions(&dir, Permissions::from_mode(0o2777))?;
         let name = format!("{}-{number}", lab.folder().file_name().unwrap_or_default().display());
         let (servers, containers, networks) = Default::default();
         Ok(Self { servers, containers, networks, dir, name, lab })
@@ -220,8 +221,8 @@ impl Stack {
             let _ = fs::remove_file(stale);
         }
         let argv: Vec<_> = spec.command.iter().map(|word| interpolate(word, variables)).collect();
-        let mut server =
-            Tethered::spawn(&self.lab.0.docker, &self.containers[&service], &argv).await?;
+        let spawned = Tethered::spawn(&self.lab.0.docker, &self.containers[&service], &argv).await;
+        let mut server = spawned.map_err(|error| Error::Launch(service, Box::new(error)))?;
         let what = match tokio::time::timeout(START_GUARD, server.prints(ready)).await {
             Ok(true) if socket.is_none_or(|socket| socket.exists()) => return Ok(Some(server)),
             Ok(true) => {
@@ -255,6 +256,7 @@ impl Sandbox for Emulators {
     fn spawn(&self, argv: &[String]) -> io::Result<Box<dyn Process>> {
         let lab = &self.lab.0;
         let process = lab.runtime.block_on(Tethered::spawn(&lab.docker, &self.container, argv));
-        Ok(Box::new(process.map_err(io::Error::other)?))
+        let failed = |error| io::Error::other(Error::Launch(Service::Qemu, Box::new(error)));
+        Ok(Box::new(process.map_err(failed)?))
     }
 }

@@ -55,7 +55,7 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
         history.exchanges.partition_point(|it| it.at <= clean_end && it.bitten_by.is_none());
     let (clean, disturbed) = history.exchanges.split_at(split);
     let channels = channels(clean);
-    if channels.values().all(|messages| messages.len() < ENOUGH) {
+    if history.flood.is_some() || channels.values().all(|messages| messages.len() < ENOUGH) {
         return Err(too_little(history, described, terms));
     }
     let messages = || channels.values().flatten();

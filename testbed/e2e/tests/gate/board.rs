@@ -43,7 +43,7 @@ fn a_board_with_a_hard_coded_name_is_judged_over_a_real_link() {
         "board.sh",
         format!(
             "mount --bind resolv.conf /etc/resolv.conf\n\
-             GRABLI_HTTP_URL=http://ingest.example.com GRABLI_DEVICE_ID=board GRABLI_DEVICE_NAME=board \
+             GRABLI_HTTP_URL=http://ingest.example.com:80 GRABLI_DEVICE_ID=board GRABLI_DEVICE_NAME=board \
              exec '{}' interval=1s defect=gives-up-on-4xx",
             device.display()
         ),

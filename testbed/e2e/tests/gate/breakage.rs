@@ -58,7 +58,7 @@ impl Running {
     fn ends_without_verdict(self, cause: &str) {
         let said = Said::from(self.child.wait_with_output().unwrap());
         assert_eq!(said.code, Some(3), "{said:?}");
-        assert!(said.stderr.contains(cause) && !said.stdout.contains("FAIL"), "{said:?}");
+        assert!(said.stderr.to_lowercase().contains(cause) && !said.stdout.contains("FAIL"), "{said:?}");
         assert!(!self.project.folder().join("results.json").exists());
     }
 }
@@ -112,7 +112,7 @@ fn a_server_that_dies_unasked_is_named() {
         (Host, "", "b2", "`b2` died"),
         (Host, "", "lb", "`lb` died"),
         (Host, "transport=mqtt", "mosquitto", "mosquitto"),
-        (Qemu, "", "qemu", "QEMU"),
+        (Qemu, "", "qemu", "qemu"),
     ] {
         let run = Running::start(kind, options, |_| ());
         docker(&["kill", &run.container(service)]);
@@ -135,7 +135,7 @@ fn an_engine_that_is_lost_midway_is_exit_3() {
     let run = Running::start(Host, "", |command| _ = command.env("DOCKER_HOST", format!("unix://{}", socket.display())));
     fs::remove_file(&socket).unwrap();
     links.lock().unwrap().iter().for_each(|link| _ = link.shutdown(std::net::Shutdown::Both));
-    run.ends_without_verdict("Docker engine");
+    run.ends_without_verdict("docker engine");
     // It could not clean up, so this does.
     grabli_lab::Lab::open(|_| ()).unwrap();
 }

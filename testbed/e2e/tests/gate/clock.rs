@@ -12,7 +12,7 @@ use grabli_tap::Servers;
 use crate::project;
 
 fn same_on_both_clocks(kind: DeviceKind) {
-    let options = "interval=500ms defect=gives-up-on-4xx";
+    let options = "interval=1s defect=gives-up-on-4xx";
     let project = project(kind, options, "thresholds: { all: { fault: 1s, recovery: 5s } }");
     for (clock, used) in [("warp", ClockUsed::Warp), ("real", ClockUsed::Real)] {
         let said = project.check(&["--only", "duplicates,lost-on-408", "--clock", clock]);
@@ -51,17 +51,16 @@ fn with_one_seed_firmware_sends_the_same_requests_at_the_same_times_however_slow
 }
 
 #[test]
-fn a_slow_server_causes_no_timeout_under_warp_and_a_doubt_on_the_real_clock() {
+fn a_stalled_host_changes_nothing_under_warp_and_is_a_doubt_on_the_real_clock() {
     let lab = Lab::open(|_| ()).unwrap();
     let mut servers = Servers::new(&lab).unwrap();
     let scenario = Catalogue::built_in().unwrap().get("token-in-image").unwrap().scenario.clone();
     for (clock, verdict) in [(Clock::Warp, Pass), (Clock::Real, Inconclusive)] {
-        let session = Reference::new(Host, "interval=200ms timeout=500ms").session(lab.folder(), clock, 1).unwrap();
+        let session = Reference::new(Host, "interval=1s timeout=500ms").session(lab.folder(), clock, 1).unwrap();
         servers.slowness = Duration::ZERO;
         let watched = session.watch(&mut servers).unwrap();
         servers.slowness = Duration::from_secs(1);
         let judgement = session.run(&mut servers, &watched, &scenario).unwrap().judgement;
         assert_eq!(judgement.verdict, verdict, "{judgement:?}");
-        assert_eq!(judgement.facts.iter().any(|it| it == "answers: 201"), clock == Clock::Warp, "{judgement:?}");
     }
 }

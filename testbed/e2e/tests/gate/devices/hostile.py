@@ -61,7 +61,7 @@ def markup() -> None:
         print(MARKUP, "password=hunter2hunter2", flush=True)
         body = json.dumps({"id": f"{MARKUP}{seq}"}).encode()
         headers = {"Content-Type": "application/json", "X-Api-Key": "hunter2hunter2"}
-        url = os.environ["GRABLI_HTTP_URL"] + "/<b>readings"
+        url = os.environ["GRABLI_HTTP_URL"] + "/readings"
         try:
             urllib.request.urlopen(urllib.request.Request(url, body, headers), timeout=5).close()
         except OSError as error:
