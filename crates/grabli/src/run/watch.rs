@@ -28,9 +28,11 @@ impl Run<'_> {
                 last + (3 * pause).max(if is_real { REAL_PATIENCE } else { WARPED_PATIENCE });
             let history = self.history();
             let failures = history.connections.len().saturating_sub(history.rows.len());
-            let has_plenty = history.exchanges.iter().nth_back(PLENTY).is_some_and(|it| it.at < last) && is_enough
-                || failures >= 10 * PLENTY
-                || history.exchanges.len() >= 100 * PLENTY;
+            let has_plenty =
+                history.exchanges.iter().nth_back(PLENTY).is_some_and(|it| it.at < last)
+                    && is_enough
+                    || failures >= 10 * PLENTY
+                    || history.exchanges.len() >= 100 * PLENTY;
             if self.is_over()
                 || has_plenty
                 || self.now() >= deadline

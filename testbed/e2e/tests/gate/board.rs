@@ -49,12 +49,24 @@ fn a_board_with_a_hard_coded_name_is_judged_over_a_real_link() {
         ),
     );
     let mut unshare = Command::new("unshare");
-    unshare.args(["--user", "--map-root-user", "--net", "sh", "-c", WIRING, "sh"]).arg(built("grabli"));
-    unshare.args(["check", "--json", "results.json", "--only", "duplicates,lost-on-408,thundering-herd"]);
+    unshare
+        .args(["--user", "--map-root-user", "--net", "sh", "-c", WIRING, "sh"])
+        .arg(built("grabli"));
+    unshare.args([
+        "check",
+        "--json",
+        "results.json",
+        "--only",
+        "duplicates,lost-on-408,thundering-herd",
+    ]);
     let mut said = Said::from(unshare.current_dir(project.folder()).output().unwrap());
     assert_eq!(said.code, Some(1), "{said:?}");
     said.results = serde_json::from_str(&project.read("results.json")).unwrap();
 
-    assert_eq!(["duplicates", "lost-on-408", "thundering-herd"].map(|id| said.verdict(id)), [Pass, Fail, Skipped], "{said:?}");
+    assert_eq!(
+        ["duplicates", "lost-on-408", "thundering-herd"].map(|id| said.verdict(id)),
+        [Pass, Fail, Skipped],
+        "{said:?}"
+    );
     assert!(project.read("grabli-out/lost-on-408.log").contains("reading 1 uptime=0"));
 }

@@ -24,9 +24,11 @@ struct Running {
 
 impl Running {
     fn start(kind: DeviceKind, options: &str, prepare: impl FnOnce(&mut Command)) -> Self {
-        let (project, temporary) = (project(kind, &format!("interval=1s {options}"), ""), tempfile::tempdir().unwrap());
+        let (project, temporary) =
+            (project(kind, &format!("interval=1s {options}"), ""), tempfile::tempdir().unwrap());
         project.write("year.yaml", "title: Long\nsteps: [wait: { time: 30d }]\nexpect: [steady]");
-        let mut command = project.command(&["check", "--scenario", "year.yaml", "--json", "results.json"]);
+        let mut command =
+            project.command(&["check", "--scenario", "year.yaml", "--json", "results.json"]);
         command.env("TMPDIR", temporary.path()).stdout(Stdio::piped()).stderr(Stdio::piped());
         prepare(&mut command);
         let mut child = command.spawn().unwrap();
@@ -37,7 +39,10 @@ impl Running {
     }
 
     fn labelled(&self, list: &[&str]) -> String {
-        docker(&[list, &["--quiet", "--filter", &format!("label=grabli.lab={}", self.lab.display())]].concat())
+        docker(
+            &[list, &["--quiet", "--filter", &format!("label=grabli.lab={}", self.lab.display())]]
+                .concat(),
+        )
     }
 
     fn container(&self, service: &str) -> String {
@@ -46,19 +51,30 @@ impl Running {
 
     /// Host programs that have this run's folder in their environment.
     fn devices(&self) -> usize {
-        let environments = fs::read_dir("/proc").unwrap().filter_map(|it| fs::read(it.ok()?.path().join("environ")).ok());
+        let environments = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|it| fs::read(it.ok()?.path().join("environ")).ok());
         let mark = format!("GRABLI_STATE_DIR={}", self.lab.display());
         environments.filter(|it| String::from_utf8_lossy(it).contains(&mark)).count()
     }
 
     fn signal(&self, signal: &str) {
-        assert!(Command::new("kill").args([signal, &self.child.id().to_string()]).status().unwrap().success());
+        assert!(
+            Command::new("kill")
+                .args([signal, &self.child.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn ends_without_verdict(self, cause: &str) {
         let said = Said::from(self.child.wait_with_output().unwrap());
         assert_eq!(said.code, Some(3), "{said:?}");
-        assert!(said.stderr.to_lowercase().contains(cause) && !said.stdout.contains("FAIL"), "{said:?}");
+        assert!(
+            said.stderr.to_lowercase().contains(cause) && !said.stdout.contains("FAIL"),
+            "{said:?}"
+        );
         assert!(!self.project.folder().join("results.json").exists());
     }
 }
@@ -100,7 +116,11 @@ fn after_sigkill_no_device_lives_on_and_the_next_run_sweeps_the_rest() {
     eventually("the device is gone", || run.devices() == 0);
     eventually("the containers are gone", || run.labelled(&["ps", "--all"]).is_empty());
 
-    let next = run.project.command(&["check", "--only", "duplicates"]).env("TMPDIR", run.temporary.path()).output();
+    let next = run
+        .project
+        .command(&["check", "--only", "duplicates"])
+        .env("TMPDIR", run.temporary.path())
+        .output();
     assert!(next.unwrap().status.success());
     assert_eq!(run.labelled(&["network", "ls"]), "");
     assert!(!run.lab.exists());
@@ -122,9 +142,18 @@ fn a_server_that_dies_unasked_is_named() {
 
 #[test]
 fn no_engine_is_exit_3_with_the_cause() {
-    let said = Said::from(project(Host, "", "").command(&["check"]).env("DOCKER_HOST", "unix:///nowhere").output().unwrap());
+    let said = Said::from(
+        project(Host, "", "")
+            .command(&["check"])
+            .env("DOCKER_HOST", "unix:///nowhere")
+            .output()
+            .unwrap(),
+    );
     assert_eq!(said.code, Some(3));
-    assert!(said.stderr.contains("cannot reach a Docker engine") && said.stderr.contains("/nowhere"), "{said:?}");
+    assert!(
+        said.stderr.contains("cannot reach a Docker engine") && said.stderr.contains("/nowhere"),
+        "{said:?}"
+    );
 }
 
 #[test]
@@ -132,7 +161,9 @@ fn an_engine_that_is_lost_midway_is_exit_3() {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("engine.sock");
     let links = relay_to_engine(&socket);
-    let run = Running::start(Host, "", |command| _ = command.env("DOCKER_HOST", format!("unix://{}", socket.display())));
+    let run = Running::start(Host, "", |command| {
+        _ = command.env("DOCKER_HOST", format!("unix://{}", socket.display()))
+    });
     fs::remove_file(&socket).unwrap();
     links.lock().unwrap().iter().for_each(|link| _ = link.shutdown(std::net::Shutdown::Both));
     run.ends_without_verdict("docker engine");
@@ -142,7 +173,8 @@ fn an_engine_that_is_lost_midway_is_exit_3() {
 
 /// Passes a socket of the test's own on to the engine's, and gives the connections, to be cut.
 fn relay_to_engine(socket: &Path) -> Arc<Mutex<Vec<UnixStream>>> {
-    let engine = std::env::var("DOCKER_HOST").map_or("/var/run/docker.sock".into(), |it| it.replace("unix://", ""));
+    let engine = std::env::var("DOCKER_HOST")
+        .map_or("/var/run/docker.sock".into(), |it| it.replace("unix://", ""));
     let (listener, links) = (UnixListener::bind(socket).unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let kept = links.clone();
     thread::spawn(move || {
@@ -151,7 +183,9 @@ fn relay_to_engine(socket: &Path) -> Arc<Mutex<Vec<UnixStream>>> {
             for (from, to) in [(&near, &far), (&far, &near)] {
                 let [mut from, mut to, link] = [from, to, to].map(|it| it.try_clone().unwrap());
                 kept.lock().unwrap().push(link);
-                thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write)));
+                thread::spawn(move || {
+                    (io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write))
+                });
             }
         }
     });
@@ -167,17 +201,29 @@ fn a_full_disk_is_exit_3_and_leaves_no_half_result() {
     unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]).arg(built("grabli"));
     let said = Said::from(unshare.current_dir(project.folder()).output().unwrap());
     assert_eq!(said.code, Some(3), "{said:?}");
-    assert!(said.stderr.contains("No space left") && said.stdout.ends_with("\nfiller\n"), "{said:?}");
+    assert!(
+        said.stderr.contains("No space left") && said.stdout.ends_with("\nfiller\n"),
+        "{said:?}"
+    );
 }
 
 #[test]
 fn four_at_once_disturb_neither_each_other_nor_a_strangers_container() {
     let image = grabli_lab::Lab::open(|_| ()).unwrap().image("nginx").unwrap();
-    let stranger = docker(&["run", "--detach", "--rm", "--network", "none", &image, "sleep", "300"]);
-    let runs = [(Host, "", 0), (Qemu, "defect=no-request-key", 1), (Host, "transport=mqtt", 0), (Host, "defect=gives-up-on-5xx", 1)];
+    let stranger =
+        docker(&["run", "--detach", "--rm", "--network", "none", &image, "sleep", "300"]);
+    let runs = [
+        (Host, "", 0),
+        (Qemu, "defect=no-request-key", 1),
+        (Host, "transport=mqtt", 0),
+        (Host, "defect=gives-up-on-5xx", 1),
+    ];
     let codes = thread::scope(|scope| {
         let only = ["--only", "duplicates,backend-loss,mqtt-lost-on-restart"];
-        runs.map(|(kind, options, _)| scope.spawn(move || project(kind, options, "").check(&only).code)).map(|it| it.join().unwrap())
+        runs.map(|(kind, options, _)| {
+            scope.spawn(move || project(kind, options, "").check(&only).code)
+        })
+        .map(|it| it.join().unwrap())
     });
     // This fails if it has gone.
     docker(&["kill", stranger.trim()]);

@@ -56,7 +56,9 @@ fn a_stalled_host_changes_nothing_under_warp_and_is_a_doubt_on_the_real_clock() 
     let mut servers = Servers::new(&lab).unwrap();
     let scenario = Catalogue::built_in().unwrap().get("token-in-image").unwrap().scenario.clone();
     for (clock, verdict) in [(Clock::Warp, Pass), (Clock::Real, Inconclusive)] {
-        let session = Reference::new(Host, "interval=1s timeout=500ms").session(lab.folder(), clock, 1).unwrap();
+        let session = Reference::new(Host, "interval=1s timeout=500ms")
+            .session(lab.folder(), clock, 1)
+            .unwrap();
         servers.slowness = Duration::ZERO;
         let watched = session.watch(&mut servers).unwrap();
         servers.slowness = Duration::from_secs(1);

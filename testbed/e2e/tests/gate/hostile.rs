@@ -23,7 +23,10 @@ fn a_device_that_misbehaves_gets_a_finding() {
     ] {
         let said = check(&Project::default(), "duplicates", misdeed);
         assert_eq!(said.code, Some(code), "{misdeed}: {said:?}");
-        assert!(said.scenario("duplicates").findings[0].summary.contains(finding), "{misdeed}: {said:?}");
+        assert!(
+            said.scenario("duplicates").findings[0].summary.contains(finding),
+            "{misdeed}: {said:?}"
+        );
     }
 }
 
@@ -32,9 +35,15 @@ fn markup_stays_text_and_credentials_stay_out_of_every_report_but_the_private_ca
     let project = Project::default();
     let said = check(&project, "lost-on-429,token-sniffed", "markup");
     assert_eq!(said.code, Some(1), "{said:?}");
-    assert!(said.stdout.contains("<script>") && project.read("grabli-out/report.html").contains("script&"));
-    let files = ["junit.xml", "grabli-out/report.html", "grabli-out/lost-on-429.log", "results.json"];
-    for (name, text) in files.map(|name| (name, project.read(name))).into_iter().chain([("stdout", said.stdout)]) {
+    assert!(
+        said.stdout.contains("<script>")
+            && project.read("grabli-out/report.html").contains("script&")
+    );
+    let files =
+        ["junit.xml", "grabli-out/report.html", "grabli-out/lost-on-429.log", "results.json"];
+    for (name, text) in
+        files.map(|name| (name, project.read(name))).into_iter().chain([("stdout", said.stdout)])
+    {
         assert!(!text.contains(['\x1b', '\x07']) && !text.contains("hunter2"), "{name}");
         assert!(!name.ends_with("ml") || !text.contains("<script"), "{name}");
     }

@@ -13,7 +13,10 @@ fn a_correct_program_passes_all_that_applies_with_no_profile() {
     assert_eq!(said.code, Some(0), "{}", said.stdout);
     assert_eq!(said.verdict("long-outage"), Pass);
     assert_eq!(said.verdict("mqtt-keepalive"), Skipped);
-    assert_eq!(said.scenario("cert-expired").reason.as_deref(), Some("the device does not use TLS"));
+    assert_eq!(
+        said.scenario("cert-expired").reason.as_deref(),
+        Some("the device does not use TLS")
+    );
 }
 
 #[test]
@@ -24,7 +27,11 @@ fn results_carry_the_image_the_seed_and_the_servers() {
     assert_eq!(results.device.image_sha256.unwrap().len(), 64);
     assert!(results.device.flash_bytes > results.device.peak_stack_bytes);
     assert!(results.device.peak_stack_bytes > Some(0));
-    assert!(results.servers.iter().any(|it| it.starts_with("nginx version")), "{:?}", results.servers);
+    assert!(
+        results.servers.iter().any(|it| it.starts_with("nginx version")),
+        "{:?}",
+        results.servers
+    );
     assert!(results.servers.iter().any(|it| it.starts_with("QEMU emulator version 10")));
 }
 
@@ -44,17 +51,27 @@ fn a_baseline_lets_known_rakes_through_and_stops_new_ones_and_lost_coverage() {
     assert_eq!(better.scenario("duplicates").standing, Some(Standing::Known));
     assert_eq!(better.scenario("lost-on-5xx").standing, Some(Standing::Fixed));
     let worse = against_it("defect=gives-up-on-4xx");
-    assert_eq!((worse.code, worse.scenario("lost-on-429").standing), (Some(1), Some(Standing::New)));
+    assert_eq!(
+        (worse.code, worse.scenario("lost-on-429").standing),
+        (Some(1), Some(Standing::New))
+    );
     let other = against_it("transport=mqtt");
-    assert_eq!((other.code, other.scenario("lost-on-429").standing), (Some(1), Some(Standing::LostCoverage)));
+    assert_eq!(
+        (other.code, other.scenario("lost-on-429").standing),
+        (Some(1), Some(Standing::LostCoverage))
+    );
 }
 
 #[test]
 fn a_waived_rake_is_shown_and_does_not_count() {
-    let project = project(Host, "defect=no-request-key", "waivers: { duplicates: The backend copes. }");
+    let project =
+        project(Host, "defect=no-request-key", "waivers: { duplicates: The backend copes. }");
     let said = project.check(&["--only", "duplicates,lost-on-429", "--junit", "junit.xml"]);
     assert_eq!((said.code, said.verdict("duplicates")), (Some(0), Fail));
-    assert!(said.stdout.contains("The backend copes.") && project.read("junit.xml").contains("The backend copes."));
+    assert!(
+        said.stdout.contains("The backend copes.")
+            && project.read("junit.xml").contains("The backend copes.")
+    );
 }
 
 #[test]
@@ -72,7 +89,9 @@ fn shards_share_out_the_scenarios_with_none_left_over() {
 #[test]
 fn a_stated_buffer_excuses_what_does_not_fit_and_no_more() {
     // It holds 512, and the outage brings 720.
-    let verdict = |more| project(Host, "interval=30s", more).check(&["--only", "long-outage"]).verdict("long-outage");
+    let verdict = |more| {
+        project(Host, "interval=30s", more).check(&["--only", "long-outage"]).verdict("long-outage")
+    };
     let stated = ["", "telemetry: { buffer: 512 }", "telemetry: { buffer: 700 }"];
     assert_eq!(stated.map(verdict), [Fail, Pass, Fail]);
 }
@@ -88,7 +107,9 @@ steps:
   - recover
 expect: [nothing-lost, nothing-duplicated]
 ";
-    for (options, verdict) in [("", Pass), ("defect=no-request-key", Fail), ("transport=mqtt", Pass)] {
+    for (options, verdict) in
+        [("", Pass), ("defect=no-request-key", Fail), ("transport=mqtt", Pass)]
+    {
         let project = project(Host, options, "");
         project.write("mine.yaml", scenario);
         let said = project.check(&["--scenario", "mine.yaml"]);
@@ -100,15 +121,26 @@ expect: [nothing-lost, nothing-duplicated]
 fn a_device_that_never_connects_is_inconclusive_with_a_hint() {
     let said = Project::default().check(&["--only", "duplicates", "--", "sleep", "infinity"]);
     assert_eq!((said.code, said.verdict("duplicates")), (Some(3), Inconclusive));
-    assert!(said.stdout.contains("never connected") && said.stdout.contains("GRABLI_HTTP_URL"), "{}", said.stdout);
+    assert!(
+        said.stdout.contains("never connected") && said.stdout.contains("GRABLI_HTTP_URL"),
+        "{}",
+        said.stdout
+    );
 }
 
 #[test]
 fn a_device_that_exits_or_spins_ends_its_run_with_its_last_words() {
-    for (script, cause) in [("echo bye; exit 4", "exited with status 4"), ("echo bye; while :; do :; done", "hangs or spins")] {
+    for (script, cause) in [
+        ("echo bye; exit 4", "exited with status 4"),
+        ("echo bye; while :; do :; done", "hangs or spins"),
+    ] {
         let said = Project::default().check(&["--only", "duplicates", "--", "sh", "-c", script]);
         assert_eq!(said.code, Some(3));
-        assert!(said.stdout.contains(cause) && said.stdout.contains("console: bye"), "{}", said.stdout);
+        assert!(
+            said.stdout.contains(cause) && said.stdout.contains("console: bye"),
+            "{}",
+            said.stdout
+        );
     }
 }
 
@@ -125,7 +157,8 @@ fn bad_input_is_exit_2_before_any_container_starts() {
     ];
     for (arguments, cause) in mistakes {
         let mut command = project.command(&[&["check"], arguments].concat());
-        let said = grabli_e2e::Said::from(command.env("DOCKER_HOST", "unix:///nowhere").output().unwrap());
+        let said =
+            grabli_e2e::Said::from(command.env("DOCKER_HOST", "unix:///nowhere").output().unwrap());
         assert_eq!(said.code, Some(2), "{said:?}");
         assert!(said.stderr.contains(cause), "{said:?}");
     }
@@ -134,8 +167,12 @@ fn bad_input_is_exit_2_before_any_container_starts() {
 #[test]
 fn firmware_is_judged_alike_however_it_waits() {
     let outcome = |image| {
-        let project = Reference { image, ..Reference::new(Qemu, "defect=gives-up-on-4xx") }.project("").unwrap();
-        project.check(&["--only", "lost-on-429"]).scenario("lost-on-429").findings[0].summary.clone()
+        let project = Reference { image, ..Reference::new(Qemu, "defect=gives-up-on-4xx") }
+            .project("")
+            .unwrap();
+        project.check(&["--only", "lost-on-429"]).scenario("lost-on-429").findings[0]
+            .summary
+            .clone()
     };
     let summaries = BTreeSet::from(["tickless", "ticking", "spinning"].map(outcome));
     assert_eq!(Vec::from_iter(summaries), ["3 readings never reached the store"]);

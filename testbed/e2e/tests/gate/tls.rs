@@ -7,7 +7,14 @@ use crate::python;
 
 fn check(project: &Project, setup: &str) -> Said {
     let [python, script] = python("tls.py");
-    project.check(&["--only", "cert-untrusted,cert-wrong-name,cert-expired", "--", &python, &script, setup])
+    project.check(&[
+        "--only",
+        "cert-untrusted,cert-wrong-name,cert-expired",
+        "--",
+        &python,
+        &script,
+        setup,
+    ])
 }
 
 #[track_caller]
@@ -28,10 +35,23 @@ fn a_client_certificate_serves_as_the_login_under_the_users_own_rsa_ca() {
     let make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=ours -keyout ca.key -out ca.pem -days 30 &&
         openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=unit -keyout unit.key -out unit.pem -days 30 \
             -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE";
-    assert!(Command::new("sh").args(["-c", make]).current_dir(project.folder()).output().unwrap().status.success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", make])
+            .current_dir(project.folder())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     project.write("grabli.yaml", "tls: { ca: ca.pem, ca_key: ca.key, client_ca: ca.pem }");
 
     let said = check(&project, "client-certificate");
-    assert_eq!(["cert-untrusted", "cert-wrong-name", "cert-expired"].map(|id| said.verdict(id)), [Pass; 3], "{}", said.stdout);
+    assert_eq!(
+        ["cert-untrusted", "cert-wrong-name", "cert-expired"].map(|id| said.verdict(id)),
+        [Pass; 3],
+        "{}",
+        said.stdout
+    );
     is_diagnosed(&check(&project, "no-certificate"), "shows no client certificate");
 }

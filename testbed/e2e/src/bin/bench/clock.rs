@@ -37,7 +37,10 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     ] {
         row(
             name,
-            Reference::project(&Reference { image, ..Reference::new(DeviceKind::Qemu, options) }, "")?,
+            Reference::project(
+                &Reference { image, ..Reference::new(DeviceKind::Qemu, options) },
+                "",
+            )?,
             time,
             &[],
         )?;

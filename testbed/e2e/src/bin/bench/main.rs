@@ -20,6 +20,7 @@ const PARTS: &[(&str, Part)] = &[
     ("check", verdict::check),
     ("tap", tap::overhead),
     ("scale", scale::run),
+    ("judge", scale::judging),
 ];
 
 fn main() -> ExitCode {

@@ -1,9 +1,12 @@
 //! What ten times the work costs.
 
+use std::time::Instant;
+
 use grabli::Error;
 use grabli_e2e::Reference;
+use grabli_judge::{Case, Terms, judge};
 use grabli_lab::Lab;
-use grabli_scenario::DeviceKind;
+use grabli_scenario::{Check, DeviceKind};
 
 use crate::measure::{check, quiet_for};
 
@@ -39,6 +42,18 @@ pub(crate) fn run(_: &Lab) -> Result<(), Error> {
         println!(
             "| {work} | {time:.1} s | {memory:.0} MB | {more_time:.1} s, {more_memory:.0} MB | {ratios} |"
         );
+    }
+    Ok(())
+}
+
+pub(crate) fn judging(_: &Lab) -> Result<(), Error> {
+    println!("| Exchanges | Time to judge |\n|---|---|");
+    for exchanges in [100_000, 1_000_000] {
+        let ((history, habits), terms) = (grabli_e2e::sample(exchanges), Terms::default());
+        let started = Instant::now();
+        let checks = [Check::NothingLost, Check::NothingDuplicated, Check::Recovers];
+        let verdict = judge(&Case::new(&history, &habits, &terms), &checks).verdict;
+        println!("| {exchanges} | {:.2} s ({verdict}) |", started.elapsed().as_secs_f64());
     }
     Ok(())
 }
