@@ -434,16 +434,12 @@ mod check {
     }
 
     #[test]
-    fn a_shard_with_nothing_to_judge_passes_and_says_so() {
+    fn a_shard_with_nothing_to_judge_is_no_pass() {
         let (project, device) = (Project::default(), device());
         let shard =
             |part| project.check(&["--only", "mqtt-keepalive", "--shard", part, "--", &device]);
-        assert!(ends(shard("2/2"), 0, "is empty").results.unwrap().scenarios.is_empty());
-        assert_eq!(
-            ends(shard("1/2"), 0, "the other shards").verdict("mqtt-keepalive"),
-            Verdict::Skipped
-        );
-        ends(shard("1/1"), 3, "");
+        ends(shard("2/2"), 2, "is empty");
+        assert_eq!(ends(shard("1/2"), 3, "").verdict("mqtt-keepalive"), Verdict::Skipped);
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use grabli_history::Habits;
-use grabli_judge::{Case, Redactor, Verdict};
+use grabli_judge::{Case, Redactor};
 use grabli_link::Timekeeping;
 use grabli_report::{Baseline, ClockUsed, Exit, Plan, Results, Shard, Terminal, Timeline, Traffic};
 use grabli_scenario::{Profile, Scenario, Step, Subject, Suite};
@@ -57,14 +57,6 @@ pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
     let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
     let session = arguments.target.session(profile)?;
     outputs.prepare(scenarios.iter().map(|(_, scenario)| &scenario.id))?;
-    if let Some(shard) = arguments.shard.filter(|it| it.of > 1 && scenarios.is_empty()) {
-        outputs.write(&Results { shard: Some(shard), ..heading(&session) })?;
-        eprintln!(
-            "Shard {}/{} is empty: there are more shards than scenarios.",
-            shard.index, shard.of
-        );
-        return Ok(Exit::Passed.code());
-    }
 
     // The clean run shows which of the arguments are credentials, so `again` is known only then.
     let (early, late) = (Arc::new(Terminal::new(String::new())), Arc::new(OnceLock::new()));
@@ -121,17 +113,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
     )?;
     outputs.write(&results)?;
     terminal.end(&results, comparison.as_ref(), &arguments.out);
-    let exit = Exit::of(&results);
-    let nothing_applied = results.scenarios.iter().all(|it| it.verdict == Verdict::Skipped);
-    match arguments.shard.filter(|it| it.of > 1 && nothing_applied && exit != Exit::RakeFound) {
-        Some(Shard { index, of }) => {
-            eprintln!(
-                "Nothing in shard {index}/{of} applies to this device, so the other shards decide: exit 0."
-            );
-            Ok(Exit::Passed.code())
-        }
-        None => Ok(exit.code()),
-    }
+    Ok(Exit::of(&results).code())
 }
 
 impl Arguments {
@@ -146,6 +128,12 @@ impl Arguments {
         let mut entries = catalogue.select(&names)?;
         entries.retain(|entry| entry.scenario.subject == Subject::Device || is_named(entry.id()));
         let Shard { index, of } = self.shard.unwrap_or(Shard { index: 1, of: 1 });
+        if entries.len() < index as usize {
+            return Err(Error::input(format!(
+                "there are only {} scenarios to run, so part {index} is empty",
+                entries.len()
+            )));
+        }
         let shard = entries.into_iter().skip(index as usize - 1).step_by(of as usize);
         shard.map(|entry| Ok((entry.suite, profile.fit(entry)?))).collect()
     }
