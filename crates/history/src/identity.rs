@@ -91,12 +91,13 @@ pub fn channel_of(target: &str) -> String {
     let mut channel = String::with_capacity(target.len() + 1);
     for segment in path_of(target).split('/') {
         let digits = segment.bytes().filter(u8::is_ascii_digit).count();
-        let is_id = segment.len() >= 16 && digits > 4;
-        for letter in segment.chars() {
-            if !is_id && !letter.is_ascii_digit() {
-                channel.push(letter);
-            } else if !channel.ends_with('#') {
-                channel.push('#');
+        if segment.len() >= 16 && digits > 4 {
+            channel.push('#');
+        } else if digits == 0 {
+            channel.push_str(segment);
+        } else {
+            for letter in segment.chars().map(|it| if it.is_ascii_digit() { '#' } else { it }) {
+                channel.extend((letter != '#' || !channel.ends_with('#')).then_some(letter));
             }
         }
         channel.push('/');

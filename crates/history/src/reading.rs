@@ -91,9 +91,12 @@ impl Reading {
         self.get(field).map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
     }
 
-    /// Also of a number that is written as text.
+    /// Also of a number that is written as text, or that ends the path or topic.
     pub fn number(&self, field: &Field) -> Option<f64> {
         let value = self.get(field)?;
+        if field.0 == Field::TARGET {
+            return self.target().rsplit(['/', '-']).next()?.parse::<u32>().ok().map(f64::from);
+        }
         value.as_f64().or_else(|| value.as_str()?.parse().ok().filter(|it: &f64| it.is_finite()))
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use grabli_history::{
     BootNo, DeviceTime, ExchangeNo, Field, Format, Instance, Message, Reading, ReadingKey,
@@ -58,7 +59,8 @@ impl Tracked {
 struct Draft<'a> {
     readings: Vec<Tracked>,
     contents: Vec<Cow<'a, Reading>>,
-    known: HashMap<(Instance, ReadingKey), usize>,
+    /// The place of each reading, by its [`digest`].
+    known: HashMap<u64, usize>,
     /// The values of the sequence, with when each came. A heartbeat may take a number too.
     numbers: Vec<(BootNo, i64, DeviceTime)>,
 }
@@ -103,7 +105,7 @@ impl<'a> Draft<'a> {
             for row in rows {
                 let instance = history.boot_of(&history[row.exchange]).instance;
                 let mark = case.habits.telemetry.mark(&row.reading);
-                if let Some(&at) = mark.and_then(|mark| draft.known.get(&(instance, mark))) {
+                if let Some(&at) = mark.and_then(|mark| draft.known.get(&digest(instance, &mark))) {
                     draft.readings[at].stored.push(row.exchange);
                 }
             }
@@ -129,7 +131,7 @@ impl<'a> Draft<'a> {
             ));
         }
         let new = self.readings.len();
-        let at = self.known.entry((history[boot].instance, mark?)).or_insert(new);
+        let at = self.known.entry(digest(history[boot].instance, &mark?)).or_insert(new);
         if *at < new && !is_again(case, &self.readings[*at], &self.contents[*at], number, &reading)
         {
             *at = new;
@@ -221,6 +223,11 @@ impl<'a> Draft<'a> {
             }
         }
     }
+}
+
+/// Keeping a million marks would take longer than all the rest of the judging.
+fn digest(instance: Instance, mark: &ReadingKey) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((instance, mark))
 }
 
 fn is_list(message: Message<'_>, case: &Case<'_>) -> bool {

@@ -67,20 +67,13 @@ fn retries(case: &Case<'_>, fault: FaultNo, instance: Instance) -> Vec<DeviceTim
     if case.habits.http && times.len() > 3 { times } else { attempts(history, fault, instance) }
 }
 
-/// Whether a device dials once for each reading, in good times as well.
-fn dials_for_readings(case: &Case<'_>) -> bool {
-    case.habits.http || !case.habits.holds_connection
-}
-
 /// Whether it tries only when it would have sent anyway. It may skip a turn, or send in bursts.
 fn is_on_schedule(case: &Case<'_>, delays: &[Duration]) -> bool {
     let (habits, slack) = (case.habits, 0.15);
     let turns = |delay: &Duration| delay.as_secs_f64() / habits.interval.as_secs_f64();
     let is_whole = |turns: f64| turns < 2.5 && (turns - turns.round()).abs() < slack;
     let usual = delays.iter().sum::<Duration>().as_secs_f64() * habits.messages_per_day / DAY;
-    dials_for_readings(case)
-        && delays.iter().map(turns).all(is_whole)
-        && delays.len() as f64 <= RATE_MARGIN * usual + 2.0
+    delays.iter().map(turns).all(is_whole) && delays.len() as f64 <= RATE_MARGIN * usual + 2.0
 }
 
 fn listed(delays: &[Duration]) -> String {
@@ -93,13 +86,13 @@ pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
     let habits = case.habits;
     // Requests a second: for readings, and for all else. A reconnect is dearer than a PUBLISH, so
     // the rate of readings on a held connection does not excuse it.
-    let (usual, others) = match (habits.http, dials_for_readings(case)) {
+    let (usual, others) = match (habits.http, habits.holds_connection) {
         (true, _) => {
             let others = (habits.requests_per_day - habits.messages_per_day).max(0.0);
             (habits.messages_per_day / DAY, others / DAY)
         }
-        (false, true) => (1.0 / habits.interval.as_secs_f64(), 0.0),
-        (false, false) => (0.0, 0.0),
+        (false, false) => (1.0 / habits.interval.as_secs_f64(), 0.0),
+        (false, true) => (0.0, 0.0),
     };
     for (number, fault) in history.faults() {
         let (Some(began), healed) = (fault.first_bite, fault.healed.unwrap_or(history.end)) else {

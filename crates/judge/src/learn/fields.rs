@@ -1,6 +1,7 @@
 //! Which fields of a clean run's readings tell them apart, and which of those counts them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use grabli_history::{DeviceTime, Field, Reading};
 
@@ -12,15 +13,19 @@ const CALENDAR: std::ops::Range<f64> = 1e9..2.2e9;
 pub(super) type Timed = (DeviceTime, Reading);
 
 /// Counters, clocks and long random values. A measurement may differ by chance, and is none.
-pub(super) fn telling(readings: &[Timed], bursts: usize) -> Vec<Field> {
+pub(super) fn telling(readings: &[Timed], bursts: usize, interval: Duration) -> Vec<Field> {
     let fields: BTreeSet<_> = readings.iter().flat_map(|(_, reading)| reading.0.keys()).collect();
     let tells = |field: &&Field| {
-        let different: HashSet<_> = readings.iter().filter_map(|(_, it)| it.text(field)).collect();
+        // The readings of one burst may share a value. One that comes back later is a name.
+        let (mut first_seen, mut comes_back) = (HashMap::new(), false);
+        for (at, text) in readings.iter().filter_map(|(at, it)| Some((*at, it.text(field)?))) {
+            comes_back |= at - *first_seen.entry(text).or_insert(at) > interval / 2;
+        }
+        let is_unique = !comes_back && first_seen.keys().all(|it| is_rich(it));
         let points = series(field, readings);
         let rises = points.len() >= 3 && points.windows(2).all(|pair| pair[1].1 > pair[0].1);
         let is_named = names::is_clock(&field.0) || names::is_counter(&field.0);
-        different.len() >= bursts.max(3)
-            && (different.iter().all(|it| is_rich(it)) || rises && (is_named || is_even(&points)))
+        first_seen.len() >= bursts.max(3) && (is_unique || rises && (is_named || is_even(&points)))
     };
     let mut telling: Vec<_> = fields.into_iter().filter(tells).cloned().collect();
     telling.sort_by_key(|it| {

@@ -77,7 +77,11 @@ fn stream(described: &Telemetry, channel: &str, messages: &[&Exchange]) -> (Stre
         let mut readings: Vec<_> = messages.iter().flat_map(|it| timed(&told, it)).collect();
         readings.retain(|(_, reading)| seen.insert(reading.clone()));
         let told_by = match readings.len() >= messages.len() {
-            true => fields::telling(&readings, rhythm::bursts(messages).len()),
+            true => fields::telling(
+                &readings,
+                rhythm::bursts(messages).len(),
+                rhythm::interval(messages),
+            ),
             false => Vec::new(),
         };
         let (marks, measured) = Default::default();

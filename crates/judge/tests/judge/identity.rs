@@ -48,6 +48,23 @@ fn a_constant_body_or_a_bare_measurement_has_no_identity() {
 }
 
 #[test]
+fn a_number_in_the_path_is_a_sequence() {
+    let mut story = Story::new();
+    for (minute, path) in (0..).zip(["/r/1", "/r/2", "/r/3", "/r/4", "/r/5"]) {
+        story.path = path;
+        story.stored(60 * minute, "{}");
+    }
+    assert_eq!(story.learn().sequence, Some(Field::TARGET.into()));
+}
+
+#[test]
+fn the_names_of_sensors_are_no_identity() {
+    let sensor = |n, k| format!(r#"{{"name":"channel-{k}","v":{}}}"#, (7 * n + k) % 10);
+    let batch = |n| format!("[{}]", Vec::from_iter((0..6).map(|k| sensor(n, k))).join(","));
+    assert!(matches!(Story::of(batch).habits.telemetry.identity, Identity::Unknown(_)));
+}
+
+#[test]
 fn what_a_retry_changes_is_no_part_of_the_identity() {
     let body = |n, time, attempt| format!(r#"{{"seq":{n},"ts":{},"try":{attempt}}}"#, NOW + time);
     let mut story = Story::of(|n| body(n, 60 * n, 0));
