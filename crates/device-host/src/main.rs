@@ -2,6 +2,7 @@
 //! where the testbed is.
 
 mod connection;
+mod lock;
 mod settings;
 mod storage;
 mod tls;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use grabli_device::{Device, Event, Instant, STANDARD_QUEUE};
 
 use crate::connection::Connection;
+use crate::lock::Lock;
 use crate::settings::Settings;
 use crate::storage::Storage;
 
@@ -32,13 +34,18 @@ fn run() -> anyhow::Result<std::convert::Infallible> {
     let booted = std::time::Instant::now();
     let now = || Instant::from_millis(booted.elapsed().as_millis() as u64);
     let storage = Storage::find();
-    let mut device = StandardDevice::resume(settings.config()?, storage.load()?, Instant::ZERO);
+    let mut lock = Lock::find()?;
+    let saved = storage.load()?.checked_against_lock(lock.turns());
+    let mut device = StandardDevice::resume(settings.config()?, saved, Instant::ZERO);
     let mut connection: Option<Connection> = None;
     loop {
         while let Some(event) = device.poll(now()) {
             match event {
                 Event::Note(note) => writeln!(io::stdout(), "{note}")?,
-                Event::Command(command) => writeln!(io::stdout(), "{command}")?,
+                Event::Command(command) => {
+                    lock.turn()?;
+                    writeln!(io::stdout(), "{command}")?;
+                }
                 Event::Save(saved) => storage.save(&saved)?,
                 Event::Connect { .. } => {
                     match Connection::open(&settings.server, device.redirected_to()) {

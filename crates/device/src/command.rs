@@ -17,9 +17,9 @@ pub struct Command {
 
 impl Command {
     pub(crate) fn parse(json: &[u8]) -> Option<Self> {
-        let mut field = JsonField::<LONGEST_ID>::default();
-        json.iter().for_each(|&byte| field.scan("id", byte));
-        field.get().map(|id| Self::new(id.iter().copied()))
+        let mut scanner = CommandScanner::default();
+        json.iter().for_each(|&byte| scanner.scan(byte));
+        scanner.command()
     }
 
     pub fn id(&self) -> &str {
@@ -36,6 +36,20 @@ impl Command {
 impl fmt::Display for Command {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "command {} done", self.id())
+    }
+}
+
+/// Finds a command in a body that streams past.
+#[derive(Default)]
+pub(crate) struct CommandScanner(JsonField<LONGEST_ID>);
+
+impl CommandScanner {
+    pub(crate) fn scan(&mut self, byte: u8) {
+        self.0.scan("id", byte);
+    }
+
+    pub(crate) fn command(&self) -> Option<Command> {
+        self.0.get().map(|id| Command::new(id.iter().copied()))
     }
 }
 

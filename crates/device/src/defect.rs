@@ -80,6 +80,16 @@ defects! {
     MqttChokesOnBig = "mqtt-chokes-on-big",
     /// A command is carried out each time that it arrives.
     MqttRepeatsCommands = "mqtt-repeats-commands",
+    /// The same, on either transport.
+    RepeatsCommands = "repeats-commands",
+    /// The ids of commands are kept in RAM alone.
+    ForgetsCommands = "forgets-commands",
+    /// A command counts as done once its id is read, even if the rest of the reply never comes.
+    TicksOffEarly = "ticks-off-early",
+    /// A long poll that fails is the last.
+    StopsListening = "stops-listening",
+    /// A long poll that fails is repeated with no pause.
+    PollsAtOnce = "polls-at-once",
     /// No wait has an end.
     NoTimeout = "no-timeout",
     /// A reply without `Content-Length` is a failure.

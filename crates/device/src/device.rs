@@ -14,7 +14,7 @@ pub enum Event {
     Note(Note),
     /// Put this where it survives a power cut, before the next call. See [`Device::resume`].
     Save(Saved),
-    /// Carry this out. It is acknowledged afterwards.
+    /// Turn the lock, before the next call. The command is acknowledged afterwards.
     Command(Command),
     /// Start to connect, then call [`Device::handle_connected`] or [`Device::handle_failed`].
     /// The device keeps the timeout. [`Device::redirected_to`] may name another server.
@@ -66,6 +66,7 @@ impl From<Failure> for End {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is no heap")]
 enum Client {
     Http(http::Client),
     Mqtt(mqtt::Client),
@@ -87,7 +88,7 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
         Self::resume(config, Saved::default(), now)
     }
 
-    /// Boots with what the last [`Event::Save`] held.
+    /// Boots with what the last [`Event::Save`] held, after [`Saved::checked_against_lock`].
     pub fn resume(config: Config<'a>, mut saved: Saved, now: Instant) -> Self {
         let client = match config.options.transport {
             Transport::Http => Client::Http(http::Client::new(&config, now)),
@@ -97,6 +98,9 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
         saved.boots = saved.boots.wrapping_add(1);
         if config.has(Defect::ForgetsSequence) {
             saved.readings = 0;
+        }
+        if config.has(Defect::ForgetsCommands) {
+            saved.forget_commands();
         }
         let outbox = Outbox::new(config, saved);
         Self {
@@ -116,14 +120,10 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
             if let Some(event) = self.outbox.next_event() {
                 return Some(event);
             }
-            if let Client::Mqtt(client) = &mut self.client
-                && let Some(command) = client.commands.pop()
-            {
-                return Some(Event::Command(command));
-            }
             if self.sensor.due() <= now {
                 let number = self.outbox.saved_mut().next_number();
                 self.outbox.push(self.sensor.take(number, &self.outbox.config.options));
+                self.outbox.next_reading = self.sensor.due();
                 if let Client::Mqtt(client) = &self.client {
                     client.reading_taken(&mut self.outbox);
                 }
@@ -161,9 +161,7 @@ impl<'a, const QUEUE: usize> Device<'a, QUEUE> {
 
     /// When [`poll`](Self::poll) next has work. It is in the past if there is work already.
     pub fn poll_timeout(&self) -> Instant {
-        let has_commands =
-            matches!(&self.client, Client::Mqtt(client) if !client.commands.is_empty());
-        if self.outbox.has_events() || has_commands {
+        if self.outbox.has_events() {
             return Instant::ZERO;
         }
         self.sensor.due().min(match self.link {

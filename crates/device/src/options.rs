@@ -86,6 +86,8 @@ pub enum Commands {
     None,
     Poll,
     Subscribe,
+    /// A long poll or a subscription, and an OK for each command.
+    Hub,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -193,9 +195,10 @@ impl Options {
                     ("none", Commands::None),
                     ("poll", Commands::Poll),
                     ("subscribe", Commands::Subscribe),
+                    ("hub", Commands::Hub),
                 ];
                 self.commands =
-                    choose(value, choices).ok_or(expected("none, poll or subscribe"))?;
+                    choose(value, choices).ok_or(expected("none, poll, subscribe or hub"))?;
             }
             "poll-interval" => self.poll_interval = period()?,
             "download" => self.download = switch()?,

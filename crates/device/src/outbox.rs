@@ -1,14 +1,17 @@
 use heapless::Deque;
 
 use crate::backoff::Backoff;
+use crate::command::CommandQueue;
 use crate::sensor::Reading;
-use crate::{Config, Defect, Event, Failure, Instant, Note, Saved};
+use crate::{Command, Config, Defect, Event, Failure, Instant, Note, Saved};
 
 /// What both protocols work on: the readings that wait, and when the next attempt may start.
 pub(crate) struct Outbox<'a, const QUEUE: usize> {
     pub(crate) config: Config<'a>,
     pub(crate) backoff: Backoff,
+    pub(crate) next_reading: Instant,
     readings: Deque<Reading, QUEUE>,
+    commands: CommandQueue,
     saved: Saved,
     must_save: bool,
     last_failure: Option<Failure>,
@@ -30,7 +33,9 @@ impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
         Self {
             config,
             backoff: Backoff::new(&config),
+            next_reading: Instant::ZERO,
             readings: Deque::new(),
+            commands: CommandQueue::default(),
             saved,
             must_save: false,
             last_failure: None,
@@ -40,8 +45,14 @@ impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
         }
     }
 
-    pub(crate) fn saved(&self) -> &Saved {
-        &self.saved
+    /// Has the shell carry it out, unless it is a repeat. `None` if there is no room.
+    pub(crate) fn obey(&mut self, command: &Command) -> Option<()> {
+        let repeats = [Defect::RepeatsCommands, Defect::MqttRepeatsCommands];
+        if !self.saved.knows(command) || repeats.iter().any(|defect| self.config.has(*defect)) {
+            self.commands.push(command)?;
+            self.saved_mut().remember(command);
+        }
+        Some(())
     }
 
     /// The shell is told of the change before anything else.
@@ -111,13 +122,13 @@ impl<'a, const QUEUE: usize> Outbox<'a, QUEUE> {
     }
 
     pub(crate) fn has_events(&self) -> bool {
-        self.must_save || !self.notes.is_empty()
+        self.must_save || !self.notes.is_empty() || !self.commands.is_empty()
     }
 
     pub(crate) fn next_event(&mut self) -> Option<Event> {
         if core::mem::take(&mut self.must_save) {
             return Some(Event::Save(self.saved));
         }
-        self.notes.pop_front().map(Event::Note)
+        self.notes.pop_front().map(Event::Note).or_else(|| self.commands.pop().map(Event::Command))
     }
 }

@@ -3,8 +3,8 @@ use crate::random::Random;
 
 /// How many commands are recognised if they come again.
 const REMEMBERED: usize = 8;
-/// Two counters, the commands, and a checksum.
-const WORDS: usize = 2 + REMEMBERED + 1;
+/// Three counters, the commands, and a checksum.
+const WORDS: usize = 3 + REMEMBERED + 1;
 
 /// What must survive a power cut. The default is that of a new device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct Saved {
     pub(crate) boots: u32,
     /// The number of the last reading. To use one twice is to have it taken for a repeat.
     pub(crate) readings: u32,
+    /// How often the lock has turned, once each of `commands` is carried out.
+    turns: u32,
     /// Digests of their ids, the latest first.
     commands: [u32; REMEMBERED],
 }
@@ -24,14 +26,14 @@ impl Saved {
         let bytes: &[u8; Self::SIZE] = bytes.try_into().ok()?;
         let words: [u32; WORDS] =
             core::array::from_fn(|at| u32::from_le_bytes(bytes.as_chunks().0[at]));
-        let [boots, readings, commands @ .., _] = words;
-        Some(Self { boots, readings, commands }).filter(|saved| saved.to_bytes() == *bytes)
+        let [boots, readings, turns, commands @ .., _] = words;
+        Some(Self { boots, readings, turns, commands }).filter(|saved| saved.to_bytes() == *bytes)
     }
 
     pub fn to_bytes(&self) -> [u8; Self::SIZE] {
         let mut bytes = [0; Self::SIZE];
         let (content, checksum) = bytes.split_at_mut(Self::SIZE - 4);
-        let words = [self.boots, self.readings].into_iter().chain(self.commands);
+        let words = [self.boots, self.readings, self.turns].into_iter().chain(self.commands);
         for (slot, word) in content.as_chunks_mut().0.iter_mut().zip(words) {
             *slot = word.to_le_bytes();
         }
@@ -44,6 +46,20 @@ impl Saved {
         self.boots
     }
 
+    /// Call this at boot, with the count of turns that the lock itself shows. A command is saved
+    /// before it is carried out. If the power failed between the two, the lock is behind, and the
+    /// command is forgotten, so that its next delivery counts.
+    pub fn checked_against_lock(mut self, turns: u32) -> Self {
+        let undone = (self.turns.saturating_sub(turns) as usize).min(REMEMBERED);
+        self.commands[..undone].fill(0);
+        self.commands.rotate_left(undone);
+        Self { turns, ..self }
+    }
+
+    pub(crate) fn forget_commands(&mut self) {
+        self.commands.fill(0);
+    }
+
     pub(crate) fn next_number(&mut self) -> u32 {
         self.readings = self.readings.wrapping_add(1);
         self.readings
@@ -54,6 +70,7 @@ impl Saved {
     }
 
     pub(crate) fn remember(&mut self, command: &Command) {
+        self.turns = self.turns.saturating_add(1);
         self.commands.rotate_right(1);
         self.commands[0] = digest(command.id().as_bytes());
     }

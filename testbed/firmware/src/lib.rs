@@ -85,7 +85,10 @@ fn main_loop(shell: &Shell<'_>, tls: Option<&RefCell<Tls>>) -> ! {
         while let Some(event) = next_event() {
             match event {
                 Event::Note(note) => console::print(note),
-                Event::Command(command) => console::print(command),
+                Event::Command(command) => {
+                    storage::turn_lock();
+                    console::print(command);
+                }
                 Event::Save(saved) => storage::save(&saved),
                 Event::Connect { after_failure } => {
                     if after_failure {

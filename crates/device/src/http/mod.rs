@@ -2,6 +2,7 @@
 
 mod date;
 mod download;
+mod listener;
 mod redirect;
 mod reply;
 mod request;
@@ -9,6 +10,7 @@ mod request;
 use core::time::Duration;
 
 use self::download::Download;
+use self::listener::Listener;
 pub use self::redirect::Origin;
 use self::redirect::Redirect;
 use self::reply::{Piece, Reply};
@@ -34,6 +36,7 @@ pub(crate) struct Client {
     redirect: Redirect,
     /// Until it is accepted.
     download: Option<Download>,
+    listener: Option<Listener>,
 }
 
 struct Exchange {
@@ -54,6 +57,7 @@ impl Client {
             next_poll,
             redirect: Redirect::default(),
             download: config.options.download.then(|| Download::new(config)),
+            listener: (config.options.commands == Commands::Hub).then(|| Listener::new(config)),
         }
     }
 
@@ -63,7 +67,10 @@ impl Client {
             (Some(exchange), _) => exchange.deadline.at(),
             _ if self.redirect.request().is_some() => Instant::ZERO,
             (None, Some(_)) => outbox.backoff.until(),
-            (None, None) => outbox.backoff.until().max(self.next_poll.min(self.download_due())),
+            (None, None) => {
+                let next = self.next_poll.min(self.download_due()).min(self.listener_due());
+                outbox.backoff.until().max(next)
+            }
         }
     }
 
@@ -110,7 +117,7 @@ impl Client {
         let config = &outbox.config;
         // A long request on a slow link is not a silent server.
         if progress.is_midway() {
-            *deadline = Deadline::new(now, config.timeout());
+            *deadline = Deadline::new(now, request.timeout(config));
         }
         let token = if config.has(Defect::CompiledToken) {
             Some(config.compiled_token.as_bytes()).filter(|token| !token.is_empty())
@@ -135,6 +142,9 @@ impl Client {
             match (exchange.request, piece, &mut self.download) {
                 (Request::Login, Piece::Body(byte), _) => self.token.scan("token", byte),
                 (Request::Download { .. }, _, Some(download)) => download.take(piece),
+                (Request::Listen { .. }, Piece::Body(byte), _) => {
+                    self.listener.iter_mut().for_each(|listener| listener.scanner.scan(byte));
+                }
                 _ => {}
             }
         })?;
@@ -173,6 +183,7 @@ impl Client {
     }
 
     fn start<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
+        let download_due = self.download_due();
         let request = if let Some(request) = self.redirect.request() {
             request
         } else if logs_in(&outbox.config) && self.token.get().is_none() {
@@ -180,6 +191,8 @@ impl Client {
             Request::Login
         } else if let Some(reading) = outbox.oldest() {
             Request::Reading(reading)
+        } else if let Some(listener) = self.listener.as_mut().filter(|_| now < download_due) {
+            listener.request(now, outbox.next_reading.min(download_due))
         } else if let Some(download) = self.download.as_ref().filter(|_| now < self.next_poll) {
             download.request()
         } else {
@@ -189,12 +202,16 @@ impl Client {
             request,
             progress: Progress::default(),
             reply: Reply::default(),
-            deadline: Deadline::new(now, outbox.config.timeout()),
+            deadline: Deadline::new(now, request.timeout(&outbox.config)),
         });
     }
 
     fn download_due(&self) -> Instant {
         self.download.as_ref().map_or(Instant::NEVER, |download| download.backoff.until())
+    }
+
+    fn listener_due(&self) -> Instant {
+        self.listener.as_ref().map_or(Instant::NEVER, Listener::due)
     }
 
     /// Acts on a whole reply.
@@ -225,7 +242,12 @@ impl Client {
                 self.download.take_if(|_| verdict == Some(Note::DownloadAccepted));
                 verdict.into_iter().for_each(|note| outbox.note(note));
             }
-            (Request::Reading(_) | Request::Commands, 200..=299) => {
+            (Request::Listen { .. }, 200..=299) => {
+                self.unauthorized = false;
+                outbox.backoff.reset();
+                self.listener.iter_mut().for_each(|listener| listener.heard(status, outbox));
+            }
+            (Request::Reading(_) | Request::Commands | Request::Ok(_), 200..=299) => {
                 if request == Request::Commands && status != 204 {
                     outbox.note(Note::Command);
                 }
@@ -246,7 +268,7 @@ impl Client {
                 }
             }
             _ if is_worth_repeating(status, &config)
-                || matches!(request, Request::Download { .. }) =>
+                || matches!(request, Request::Download { .. } | Request::Listen { .. }) =>
             {
                 self.retry(now, exchange, Failure::Status(status), outbox);
             }
@@ -269,6 +291,8 @@ impl Client {
         outbox.backoff.reset();
         if let Request::Reading(reading) = request {
             outbox.remove(reading);
+        } else if let (Request::Ok(_), Some(listener)) = (request, &mut self.listener) {
+            listener.confirmed();
         } else if request == Request::Commands {
             // Polls that an outage swallowed are not made up for.
             let interval = outbox.config.options.poll_interval;
@@ -297,7 +321,7 @@ impl Client {
         self.back_off(now + asked, Some(exchange.request), failure, outbox);
     }
 
-    /// The download has a backoff of its own, so that its troubles do not hold readings up.
+    /// The download and the listener have backoffs of their own, so as not to hold readings up.
     fn back_off<const N: usize>(
         &mut self,
         from: Instant,
@@ -305,8 +329,14 @@ impl Client {
         failure: Failure,
         outbox: &mut Outbox<'_, N>,
     ) {
-        match (request, &mut self.download) {
-            (Some(Request::Download { .. }), Some(download)) => {
+        match (request, &mut self.download, &mut self.listener) {
+            (Some(Request::Listen { .. } | Request::Ok(_)), _, Some(listener)) => {
+                if listener.backoff.is_reset() {
+                    outbox.note(Note::Retrying(failure));
+                }
+                listener.fail(from, outbox);
+            }
+            (Some(Request::Download { .. }), Some(download), _) => {
                 if download.backoff.is_reset() {
                     outbox.note(Note::Retrying(failure));
                 }

@@ -8,7 +8,7 @@ use super::decoder::Decoder;
 use super::packet::Packet;
 use crate::time::Deadline;
 use crate::wire::Progress;
-use crate::{Config, Defect, Instant};
+use crate::{Command, Config, Defect, Instant};
 
 /// More than brokers keep in flight for one client: Mosquitto's default is 20.
 const MOST_UNACKNOWLEDGED: usize = 32;
@@ -17,6 +17,8 @@ const MOST_UNACKNOWLEDGED: usize = 32;
 pub(super) struct Connection {
     pub(super) decoder: Decoder,
     pub(super) to_acknowledge: Deque<u16, MOST_UNACKNOWLEDGED>,
+    /// The hub sends one command at a time, and repeats it if this is lost.
+    pub(super) to_confirm: Option<Command>,
     pub(super) must_subscribe: bool,
     /// In seconds. Zero turns pings off.
     pub(super) keep_alive: u16,
@@ -34,6 +36,7 @@ impl Connection {
         let mut connection = Self {
             decoder: Decoder::default(),
             to_acknowledge: Deque::new(),
+            to_confirm: None,
             must_subscribe,
             keep_alive: config.options.mqtt_keep_alive,
             sending: None,
@@ -83,6 +86,9 @@ impl Connection {
         if let Some(&id) = self.to_acknowledge.front() {
             return Some((Instant::ZERO, Packet::Puback { id }));
         }
+        if let Some(command) = self.to_confirm {
+            return Some((Instant::ZERO, Packet::Ok(command)));
+        }
         let quiet_since = match (self.awaited(), work) {
             (None, Some(packet)) => return Some((Instant::ZERO, packet)),
             // MQTT 5, 4.4, forbids this: TCP has not lost the packet.
@@ -102,6 +108,7 @@ impl Connection {
         match packet {
             Packet::Publish { id: None, .. } => {}
             Packet::Puback { .. } => _ = self.to_acknowledge.pop_front(),
+            Packet::Ok(_) => self.to_confirm = None,
             Packet::Pingreq => self.ping = Some(deadline),
             _ => _ = self.awaited.get_or_insert((packet, deadline)),
         }

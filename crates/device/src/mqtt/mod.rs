@@ -10,13 +10,11 @@ use self::connection::Connection;
 use self::incoming::Incoming;
 use self::packet::Packet;
 use self::publisher::Publisher;
-use crate::command::CommandQueue;
 use crate::device::End;
 use crate::outbox::Outbox;
 use crate::{Commands, Defect, Failure, Instant, Note};
 
 pub(crate) struct Client {
-    pub(crate) commands: CommandQueue,
     connection: Option<Connection>,
     publisher: Publisher,
     has_ever_subscribed: bool,
@@ -24,8 +22,7 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(boots: u32) -> Self {
-        let (commands, publisher) = (CommandQueue::default(), Publisher::new(boots));
-        Self { commands, connection: None, publisher, has_ever_subscribed: false }
+        Self { connection: None, publisher: Publisher::new(boots), has_ever_subscribed: false }
     }
 
     /// When to connect, time out, or send the next packet.
@@ -54,7 +51,7 @@ impl Client {
     pub(crate) fn connected<const N: usize>(&mut self, now: Instant, outbox: &Outbox<'_, N>) {
         let config = &outbox.config;
         // Even into a session that the broker has kept, which may be from before the subscription.
-        let must_subscribe = config.options.commands == Commands::Subscribe
+        let must_subscribe = matches!(config.options.commands, Commands::Subscribe | Commands::Hub)
             && !(self.has_ever_subscribed && config.has(Defect::MqttNoResubscribe));
         self.connection = Some(Connection::open(now, must_subscribe, config));
     }
@@ -187,12 +184,10 @@ impl Client {
             (_, Incoming::Publish { id, command }) => {
                 match command {
                     None => outbox.note(Note::CommandIgnored),
-                    Some(command)
-                        if outbox.saved().knows(&command)
-                            && !config.has(Defect::MqttRepeatsCommands) => {}
                     Some(command) => {
-                        self.commands.push(&command).ok_or(Failure::Overrun)?;
-                        outbox.saved_mut().remember(&command);
+                        outbox.obey(&command).ok_or(Failure::Overrun)?;
+                        connection.to_confirm =
+                            (config.options.commands == Commands::Hub).then_some(command);
                     }
                 }
                 if let Some(id) = id {

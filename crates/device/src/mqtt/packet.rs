@@ -2,7 +2,7 @@
 
 use crate::sensor::Reading;
 use crate::wire::{self, Sink};
-use crate::{Config, Defect, MqttVersion, json};
+use crate::{Command, Config, Defect, MqttVersion, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Packet {
@@ -17,6 +17,8 @@ pub(super) enum Packet {
         /// The session has seen this packet before.
         is_repeat: bool,
     },
+    /// A PUBLISH at QoS 0 that says that the command is done.
+    Ok(Command),
     Pubrel {
         id: u16,
     },
@@ -33,6 +35,7 @@ impl Packet {
             Self::Publish { is_repeat, .. } => {
                 0x30 | (u8::from(is_repeat) << 3) | ((config.qos() as u8) << 1)
             }
+            Self::Ok(_) => 0x30,
             Self::Pubrel { .. } => 0x62,
             Self::Puback { .. } => 0x40,
             Self::Subscribe { .. } => 0x82,
@@ -65,6 +68,11 @@ impl Packet {
                 }
                 properties(out, config, &[]);
                 json::reading(out, config, reading);
+            }
+            Self::Ok(command) => {
+                string(out, &["devices/", config.id, "/ok"]);
+                properties(out, config, &[]);
+                out.put(command.id().as_bytes());
             }
             Self::Puback { id } | Self::Pubrel { id } => out.put(&id.to_be_bytes()),
             Self::Pingreq => {}

@@ -94,5 +94,5 @@ fn a_full_queue_drops_its_oldest_and_a_late_answer_removes_no_other() {
 
 #[test]
 fn a_device_with_a_short_queue_stays_small() {
-    assert!(size_of::<Device<'_, 8>>() <= 1_600, "{}", size_of::<Device<'_, 8>>());
+    assert!(size_of::<Device<'_, 8>>() <= 2_048, "{}", size_of::<Device<'_, 8>>());
 }

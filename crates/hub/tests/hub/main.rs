@@ -1,0 +1,4 @@
+mod api;
+mod bench;
+mod mixes;
+mod schedules;
