@@ -3,6 +3,7 @@
 
 mod api;
 mod chain;
+mod commands;
 mod download;
 mod ingest;
 mod server;
@@ -12,6 +13,7 @@ mod subscriber;
 mod tokens;
 
 pub use chain::Report;
+pub use commands::{CloudHub, polled_event};
 pub use server::{Cloud, Order, Turn};
 pub use settings::Settings;
 pub use subscriber::Subscriber;
@@ -23,6 +25,8 @@ pub enum Error {
     Store(#[from] rusqlite::Error),
     #[error("the store holds a row that is not JSON: {0}")]
     Row(#[from] serde_json::Error),
+    #[error(transparent)]
+    Hub(#[from] grabli_hub::Error),
     #[error("the cloud failed: {0}")]
     Io(#[from] std::io::Error),
 }

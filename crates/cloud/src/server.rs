@@ -12,12 +12,13 @@ use tokio::sync::oneshot;
 use crate::chain::Chain;
 use crate::store::Store;
 use crate::tokens::Tokens;
-use crate::{Error, Settings, api, ingest};
+use crate::{CloudHub, Error, Settings, api, ingest};
 
 /// Serves one run after another on one socket, so that nginx keeps its connections.
 pub struct Cloud {
     state: Shared,
     chain: Chain,
+    hub: CloudHub,
     _running: oneshot::Sender<()>,
 }
 
@@ -29,6 +30,8 @@ pub struct Turn {
     pub device_id: String,
     pub exchange: ExchangeNo,
     pub order: Option<Order>,
+    /// It acknowledges a command, and holds no reading.
+    pub is_ok: bool,
 }
 
 /// An answer that a fault asks for, in place of the application's.
@@ -62,21 +65,32 @@ impl Cloud {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::UnixListener::from_std(listener) })?;
         let chain = Chain::new(socket.parent().unwrap_or(socket));
-        let router = api::router(state.clone()).merge(chain.clone().routes(state.clone()));
-        runtime.spawn(axum::serve(listener, router).into_future());
+        let hub = CloudHub::open(socket.parent().unwrap_or(socket))?;
+        let router = api::router(state.clone(), hub.centre.clone())
+            .merge(chain.clone().routes(state.clone()));
+        // A bare router copies its routes for each connection, and the hub may hold thousands.
+        runtime.spawn(axum::serve(listener, router.into_make_service()).into_future());
         let (running, dropped) = oneshot::channel();
         thread::Builder::new().name("cloud".into()).spawn(move || runtime.block_on(dropped))?;
-        Ok(Self { state, chain, _running: running })
+        Ok(Self { state, chain, hub, _running: running })
     }
 
     /// Forgets the last run.
     pub fn begin(&self, settings: Arc<Settings>) -> Result<(), Error> {
         *self.state.lock() = State::new(settings)?;
-        Ok(())
+        self.hub.clear()
+    }
+
+    pub fn hub(&self) -> &CloudHub {
+        &self.hub
     }
 
     pub fn expect(&self, turn: Turn) {
-        self.state.lock().turn = turn;
+        let mut state = self.state.lock();
+        state.turn = turn;
+        if let Err(error) = self.hub.centre.advance(state.calendar().into()) {
+            state.failure = Some(error.into());
+        }
     }
 
     /// Stores what the subscriber got. The broker has acknowledged it, so a bad one is just dropped.

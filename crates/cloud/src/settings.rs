@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use grabli_history::{Purpose, Telemetry};
-use grabli_scenario::profile::{Backend, Login, Route};
+use grabli_hub::{Delivery, PREFIX};
+use grabli_scenario::profile::{Backend, Commands, Login, Route};
 use wildmatch::WildMatch;
 
 /// How the cloud imitates the user's backend in one run.
@@ -14,6 +15,7 @@ pub struct Settings {
     pub own_paths: bool,
     pub login: Login,
     pub demands_token: bool,
+    pub commands: Commands,
     /// A path, and the file that it serves.
     pub download: Option<(String, Arc<[u8]>)>,
     pub epoch: SystemTime,
@@ -29,6 +31,7 @@ impl Default for Settings {
             own_paths: false,
             login,
             demands_token: false,
+            commands: Commands::default(),
             download,
             epoch: SystemTime::UNIX_EPOCH,
             seed: 0,
@@ -38,7 +41,16 @@ impl Default for Settings {
 
 impl Settings {
     pub fn purpose(&self, method: &str, path: &str) -> Purpose {
-        if WildMatch::new(self.login.path.as_deref().unwrap_or("/v1/login")).matches(path) {
+        let polled = self.commands.poll.as_ref();
+        if let Some(rest) = path.strip_prefix(PREFIX).filter(|rest| rest.starts_with('/')) {
+            match method {
+                "GET" if rest.starts_with("/events/") => Purpose::Poll,
+                "POST" if Self::ok_for(path).is_some() => Purpose::Ok,
+                _ => Purpose::Other,
+            }
+        } else if polled.is_some_and(|poll| WildMatch::new(&poll.path).matches(path)) {
+            Purpose::Poll
+        } else if WildMatch::new(self.login.path.as_deref().unwrap_or("/v1/login")).matches(path) {
             Purpose::Login
         } else if self
             .download
@@ -51,6 +63,16 @@ impl Settings {
         } else {
             Purpose::Other
         }
+    }
+
+    /// The delivery that one of the hub's own paths confirms.
+    pub fn ok_for(path: &str) -> Option<&str> {
+        path.strip_prefix(PREFIX)?.strip_prefix("/deliveries/")?.strip_suffix("/ok")
+    }
+
+    /// A command in the device's own form.
+    pub fn render(&self, delivery: &Delivery, device_id: &str) -> String {
+        self.commands.render(delivery.id, &delivery.kind, &delivery.data, device_id)
     }
 
     pub(crate) fn route(&self, method: &str, path: &str) -> Option<&Route> {

@@ -22,6 +22,7 @@ impl Session {
             (Step::Boot(boot), _) if boot.instances.is_some_and(|count| count.0 > 1) => {
                 Some(Need::Instances)
             }
+            (Step::Publish(_) | Step::Broadcast(_), _) => Some(Need::Commands),
             (Step::PowerCut(_), _) => Some(Need::Power),
             (Step::MoveServer, _) | (_, Some((Effect::Network { .. }, _))) => Some(Need::Firmware),
             (Step::Command(_), _) if self.profile.commands.topic.is_none() => {
@@ -58,6 +59,17 @@ impl Session {
             Need::Name => habits.name_field.is_some(),
             Need::Sensor => profile.sensor.is_some() && kind != Kind::Board,
             Need::CommandConsole => profile.console.command.is_some(),
+            Need::Commands => {
+                let has_ok = profile.commands.ok.is_some();
+                let stays = habits.holds_connection || habits.persistent_session;
+                match (&habits.polling, &habits.subscription) {
+                    (Some(polling), _) => has_ok || polling.path.starts_with(grabli_hub::PREFIX),
+                    (None, Some((_, qos))) => stays && (has_ok || *qos > Qos::AtMostOnce),
+                    (None, None) => false,
+                }
+            }
+            Need::Acts => profile.acted().is_some(),
+            Need::LongPoll => habits.polling.as_ref().is_some_and(|it| it.is_held),
             Need::Download => habits.downloads,
             Need::BigMessages => {
                 habits.largest_message

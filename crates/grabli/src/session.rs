@@ -202,6 +202,7 @@ impl Session {
             own_paths: habits.own_paths,
             login: self.profile.login.clone().unwrap_or_default(),
             demands_token: self.profile.login.is_some() || habits.uses_token,
+            commands: self.profile.commands.clone(),
             download: self.download.clone(),
             epoch,
             seed,

@@ -52,6 +52,10 @@ pub enum Purpose {
     Telemetry,
     Login,
     Download,
+    /// A request for commands, which the hub may hold.
+    Poll,
+    /// The acknowledgement of a command.
+    Ok,
     Other,
 }
 

@@ -32,6 +32,7 @@ pub struct Habits {
     pub holds_connection: bool,
     pub persistent_session: bool,
     pub subscription: Option<(String, Qos)>,
+    pub polling: Option<crate::Polling>,
     /// Whether it PUTs each reading to a path of its own.
     pub own_paths: bool,
     /// Whether it logs in and then shows the token that it got.

@@ -4,6 +4,7 @@
 mod connection;
 mod exchange;
 mod habits;
+mod hub;
 mod identity;
 mod reading;
 mod run;
@@ -13,6 +14,10 @@ pub use connection::{Certificate, Connection, ConnectionNo, Ending, Handshake, S
 pub use exchange::{Answer, Ask, Exchange, ExchangeNo, Purpose};
 pub use grabli_link::DeviceTime;
 pub use habits::Habits;
+pub use hub::{
+    Confirmation, DeliveryStatus, Handover, HubLog, Listener, Polling, Publication, ReadBack,
+    Timing,
+};
 pub use identity::{Identity, ReadingKey, Stream, channel_of};
 pub use reading::{Field, Format, Malformed, Message, Reading};
 pub use run::{

@@ -7,7 +7,7 @@ use grabli_wire::mqtt::Publish;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Connection, ConnectionNo, Exchange, ExchangeNo, Reading, Segment};
+use crate::{Connection, ConnectionNo, Exchange, ExchangeNo, HubLog, Reading, Segment};
 
 /// Each table is in the order of time.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,7 @@ pub struct History {
     pub recoveries: Vec<Recovery>,
     pub commands: Vec<Command>,
     pub pushes: Vec<Push>,
+    pub hub: HubLog,
     pub probes: Vec<Probe>,
     pub console: Vec<Line>,
     pub names_looked_up: Vec<String>,

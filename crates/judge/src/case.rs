@@ -13,6 +13,7 @@ use crate::Ledger;
 pub struct Terms {
     pub buffer: Option<u32>,
     pub console: Console,
+    pub acted: Option<grabli_scenario::profile::Sign>,
     pub sensor: Option<Field>,
     pub deduplicate: Deduplicate,
 }
@@ -30,6 +31,7 @@ impl From<&Profile> for Terms {
         Self {
             buffer: profile.telemetry.buffer.map(|count| count.0),
             console: profile.console.clone(),
+            acted: profile.acted(),
             sensor: profile.sensor.as_ref().map(|sensor| sensor.field.clone()),
             deduplicate: profile.backend.deduplicate.clone(),
         }

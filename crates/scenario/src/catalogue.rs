@@ -30,6 +30,7 @@ pub enum Suite {
     Checklist,
     Mqtt,
     Field,
+    Commands,
     Soak,
     /// The user's own scenarios.
     #[default]

@@ -58,6 +58,16 @@ pub enum Check {
     HearsCommands,
     /// Each command is carried out at most once.
     ActsOnce,
+    /// Each command from the hub is carried out and acknowledged.
+    CarriedOut,
+    /// One that the hub delivers again is not carried out again.
+    CarriedOutOnce,
+    /// Long polls that fail are not repeated in a tight loop.
+    PollsCalmly,
+    /// No delayed or cron event is early, missed or doubled.
+    OnSchedule,
+    /// A group event reaches each member who listens, and each has the right status.
+    GroupReached,
     /// The device does not connect again and again without cause.
     StaysConnected,
     /// Readings after a power cut are not taken for repeats of older ones.

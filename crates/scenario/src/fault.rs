@@ -37,6 +37,12 @@ pub enum Traffic {
     Connect,
     Subscribe,
     Ping,
+    /// A request for commands.
+    Poll,
+    /// A command from the hub, on its way to the device.
+    Command,
+    /// The acknowledgement of a command.
+    Ok,
 }
 
 /// A place in an exchange.
@@ -171,6 +177,10 @@ faults! {
     Silence { @default at: Point, }
     /// One answer is lost, and the connection goes on.
     Withhold {}
+    /// The OK for a command is taken, and never reaches the hub.
+    Lose {}
+    /// The proxy ends with 504 a poll that has been idle for this long.
+    TimeOut { idle: Span, }
     /// The answer comes late.
     Delay { by: Span, }
     /// The server takes nothing until the fault ends, and then all that waited.
@@ -224,6 +234,8 @@ impl Effect {
         match self {
             Self::Refuse {} | Self::Kill { server: Server::Broker } => Traffic::Connect,
             Self::Corrupt {} => Traffic::Download,
+            Self::Lose {} => Traffic::Ok,
+            Self::TimeOut { .. } => Traffic::Poll,
             Self::Reply { .. } | Self::Cut { .. } | Self::Silence { .. } | Self::Withhold {} => {
                 Traffic::Readings
             }
@@ -251,6 +263,8 @@ impl fmt::Display for Effect {
             Self::Cut { at, gently: false } => write!(f, "reset the connection {at}"),
             Self::Silence { at } => write!(f, "go silent {at}"),
             Self::Withhold {} => f.write_str("withhold the answer"),
+            Self::Lose {} => f.write_str("lose the OK"),
+            Self::TimeOut { idle } => write!(f, "end a poll with 504 after {idle}"),
             Self::Delay { by } => write!(f, "delay the answer by {by}"),
             Self::Pause {} => f.write_str("pause the server"),
             Self::Corrupt {} => f.write_str("flip a byte of the reply"),

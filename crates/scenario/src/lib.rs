@@ -23,6 +23,7 @@ pub use scenario::{
 };
 pub use source::Source;
 pub use step::{
-    BootStep, CommandStep, FleetStep, Jitter, PowerCut, ReportStep, ReportStyle, Step, Wait,
+    BootStep, BroadcastStep, CommandStep, FleetStep, HubSetup, Jitter, PowerCut, PublishStep,
+    ReportStep, ReportStyle, Step, Wait,
 };
 pub use values::{Chance, Pattern, Span, Status};

@@ -34,6 +34,16 @@ pub enum Need {
     )]
     CommandConsole,
     #[strum(
+        to_string = "the device is not seen to take and acknowledge commands; see `commands` in the profile"
+    )]
+    Commands,
+    #[strum(
+        to_string = "the profile has no `commands.acted`, which shows that a command was carried out"
+    )]
+    Acts,
+    #[strum(to_string = "the device holds no long poll")]
+    LongPoll,
+    #[strum(
         to_string = "the device was not seen to accept a download; see `download` in the profile"
     )]
     Download,

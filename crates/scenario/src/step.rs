@@ -41,6 +41,16 @@ steps! {
         MoveServer,
         /// Publishes to a topic that the device subscribed to.
         Command(CommandStep),
+        /// Starts the hub anew, set up like this.
+        Hub(HubSetup),
+        /// Ends the hub and all that it holds, and starts it again at once.
+        RestartHub,
+        /// Gives the hub a command for the device.
+        Publish(PublishStep),
+        /// Gives the hub one event for a group: the device, and a crowd of the testbed's own.
+        Broadcast(BroadcastStep),
+        /// Stops cron events, and waits until all that was published is confirmed or has expired.
+        AwaitOutcome,
         /// How long the tokens that are issued from now on last.
         TokenLifetime(Span),
         RevokeTokens,
@@ -51,7 +61,7 @@ steps! {
         /// Asks the cloud for a report, which takes a chain of three services of 2 s each.
         Report(ReportStep),
     }
-    faults: Reply Down Refuse Cut Silence Withhold Delay Pause Corrupt Reshape Split Merge Throttle
+    faults: Reply Down Refuse Cut Silence Withhold Lose TimeOut Delay Pause Corrupt Reshape Split Merge Throttle
         Stall Overload Present Network Kill
 }
 
@@ -96,6 +106,42 @@ pub struct CommandStep {
     pub retain: bool,
     /// The body is padded to this size.
     pub bytes: Option<Count<4_000_000>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum HubSetup {
+    #[default]
+    Durable,
+    /// A restart forgets everything.
+    InMemory,
+    /// A command counts as confirmed once it is sent.
+    ConfirmsOnSend,
+    /// An event is only for those who are listening at the time.
+    SkipsOffline,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct PublishStep {
+    pub delay: Option<Span>,
+    /// As the cron expression `*/N * * * *`.
+    pub every_minutes: Option<Count<59>>,
+    /// It waits until the hub holds no poll of the device's.
+    pub between_polls: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BroadcastStep {
+    /// With the device.
+    pub members: Count<5_000>,
+    /// How many of them come online a minute late.
+    pub late: Option<Count<5_000>>,
+    /// How many never come online.
+    pub gone: Option<Count<5_000>>,
+    /// How many get the event, and never confirm it.
+    pub mute: Option<Count<5_000>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

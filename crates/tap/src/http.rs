@@ -2,18 +2,24 @@
 
 use std::io;
 use std::net::Shutdown;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use grabli_cloud::Order;
-use grabli_history::{Answer, Ask, ConnectionNo, Ending, ExchangeNo};
+use grabli_cloud::{CloudHub, Order, Settings};
+use grabli_history::{Answer, Ask, ConnectionNo, DeviceTime, Ending, ExchangeNo, Purpose};
+use grabli_hub::Ticket;
 use grabli_scenario::{Effect, Framing, HeaderCase, Point, Server};
 use grabli_wire::Framed;
 use grabli_wire::http::{Broken, Reader, Reply, Request};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::Error;
+use crate::hub::Parked;
 use crate::outbox::{Delivery, Item, LATENCY, Outbox, Stop};
-use crate::servers::{receive, send};
+use crate::rules::Subject;
+use crate::servers::{ANSWER_GUARD, receive, send};
 use crate::world::World;
 
 /// nginx's `keepalive_timeout`, and its `client_header_timeout` and `client_body_timeout`.
@@ -26,6 +32,24 @@ pub(crate) struct Http {
     /// Whether the request that is arriving has had its `100 Continue`.
     continued: bool,
     is_broken: bool,
+    parked: Option<(Parked, Asked)>,
+}
+
+/// A request that nginx has, and what is to become of its reply.
+struct Asked {
+    exchange: ExchangeNo,
+    effects: Vec<Effect>,
+    retry_after: Option<Duration>,
+    to_head: bool,
+    can_chunk: bool,
+    /// When nginx would give up on it.
+    proxy_deadline: Option<DeviceTime>,
+}
+
+pub(crate) enum Heard {
+    /// None if the server closes instead.
+    Reply(Option<Reply>),
+    Held(Ticket),
 }
 
 impl Http {
@@ -84,21 +108,32 @@ impl Http {
         world: &mut World<'_>,
     ) -> Result<(), Error> {
         let Some(request) = world.history[exchange].request() else { return Ok(()) };
-        let mut delivery = Delivery::under(effects);
-        if effects.contains(&Effect::Withhold {}) {
-            delivery.stop = Some((Point::Reply, Stop::Silence));
-        }
-        if let Some(stop) = delivery.stop_before_server() {
+        if let Some(stop) = delivery_under(effects).stop_before_server() {
             outbox.stop(world.now, stop);
             return Ok(());
         }
-        let order =
+        let mut order =
             effects.iter().find_map(|effect| order(effect, request, outbox.tls.is_some(), world));
         let may_fail = order.is_some()
             || world.servers.is_killed(Server::Backend)
             || !world.settings.backend.routes.is_empty();
         let retry_after = order.as_ref().and_then(|order| order.retry_after);
         let (to_head, can_chunk) = (request.method == "HEAD", request.is_http_1_1);
+        let record = &world.history[exchange];
+        let own_ok = Settings::ok_for(request.path()).filter(|_| record.purpose == Purpose::Ok);
+        match own_ok.map(str::to_owned) {
+            _ if order.is_some() => {}
+            Some(id) => {
+                order = (!world.note_ok(&id)).then(|| Order { status: 204, ..Order::default() })
+            }
+            None => world.confirm(world.ok_in(record.connection, &record.ask))?,
+        }
+        let proxy_deadline = effects.iter().find_map(|effect| match effect {
+            Effect::TimeOut { idle } => Some(world.now + idle.0),
+            _ => None,
+        });
+        let effects = effects.to_vec();
+        let asked = Asked { exchange, effects, retry_after, to_head, can_chunk, proxy_deadline };
         world.servers.cloud.expect(world.turn(exchange, order));
 
         let upstream = match world.balancer.take() {
@@ -107,11 +142,60 @@ impl Http {
         };
         send(&upstream, raw)?;
         std::thread::sleep(world.servers.slowness);
-        let reply = read_reply(&upstream, to_head)?
-            .filter(|reply| may_fail || !matches!(reply.status, 502 | 504));
-        let mut reply = reply.ok_or_else(|| {
-            io::Error::other("nginx failed a request though no fault was in force")
-        })?;
+        match await_reply(&upstream, to_head, world.servers.cloud.hub())? {
+            Heard::Held(ticket) => {
+                world.history[exchange].forwarded = true;
+                self.parked = Some((Parked::new(ticket, upstream, world), asked));
+            }
+            Heard::Reply(reply) => {
+                let reply = reply.filter(|reply| may_fail || !matches!(reply.status, 502 | 504));
+                let reply = reply.ok_or_else(unprovoked)?;
+                world.balancer = Some(upstream).filter(|_| !reply.closes());
+                Self::answer(reply, &asked, outbox, world)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn parked(&self) -> Option<Ticket> {
+        self.parked.as_ref().map(|(parked, _)| parked.ticket)
+    }
+
+    pub(crate) fn proxy_deadline(&self) -> Option<DeviceTime> {
+        self.parked.as_ref()?.1.proxy_deadline
+    }
+
+    pub(crate) fn hang_up(&mut self) {
+        self.parked = None;
+    }
+
+    /// The reply to the parked request is on its way through nginx.
+    pub(crate) fn resume(
+        &mut self,
+        command: Option<&grabli_hub::Delivery>,
+        outbox: &mut Outbox,
+        world: &mut World<'_>,
+    ) -> Result<(), Error> {
+        let Some((parked, mut asked)) = self.parked.take() else { return Ok(()) };
+        let reply = read_reply(&parked.upstream, asked.to_head)?.ok_or_else(unprovoked)?;
+        if let Some((fault, effect)) = command.and_then(|_| world.bite(Subject::Command)) {
+            world.history[asked.exchange].bitten_by = Some(fault);
+            asked.effects.push(effect);
+        }
+        let is_whole = Self::answer(reply, &asked, outbox, world)?;
+        command.inspect(|command| world.note_handover(command, is_whole, None));
+        Ok(())
+    }
+
+    /// False if not all of the reply goes out.
+    fn answer(
+        mut reply: Reply,
+        asked: &Asked,
+        outbox: &mut Outbox,
+        world: &mut World<'_>,
+    ) -> Result<bool, Error> {
+        let &Asked { exchange, ref effects, retry_after, to_head, can_chunk, .. } = asked;
+        let delivery = delivery_under(effects);
         world.read_store()?;
 
         reply.headers.set("Date", httpdate::fmt_http_date(world.history.setup.calendar(world.now)));
@@ -127,7 +211,6 @@ impl Http {
             Effect::Reshape { framing, .. } if !to_head && reply.status != 204 => framing,
             _ => None,
         });
-        world.balancer = Some(upstream).filter(|_| !reply.closes());
         reshape(&mut reply, framing, effects);
 
         let record = &mut world.history[exchange];
@@ -135,7 +218,9 @@ impl Http {
         record.answer = Some(Answer::Http { status: reply.status, retry_after, backend });
         (record.forwarded, record.withheld) = (true, delivery.endangers_answer());
         let head = reply.head();
-        if outbox.deliver(world.now, &[&head[..], &reply.body].concat(), head.len(), delivery) {
+        let text = [&head[..], &reply.body].concat();
+        let is_whole = outbox.deliver(world.now, &text, head.len(), delivery) && !outbox.is_shut;
+        if is_whole {
             outbox.push(world.now, Item::Answered(exchange));
         }
         match delivery.stop {
@@ -145,7 +230,7 @@ impl Http {
             }
             None => {}
         }
-        Ok(())
+        Ok(is_whole)
     }
 
     /// What is not HTTP goes to nginx as it is, which has the last word.
@@ -174,14 +259,64 @@ impl Http {
     }
 }
 
+pub(crate) fn delivery_under(effects: &[Effect]) -> Delivery {
+    let mut delivery = Delivery::under(effects);
+    if effects.contains(&Effect::Withhold {}) {
+        delivery.stop = Some((Point::Reply, Stop::Silence));
+    }
+    delivery
+}
+
+fn unprovoked() -> io::Error {
+    io::Error::other("nginx failed a request though no fault was in force")
+}
+
 /// None if the server closes instead.
 pub(crate) fn read_reply(upstream: &UnixStream, to_head: bool) -> io::Result<Option<Reply>> {
+    match read_unless(upstream, to_head, || Ok(None))? {
+        Heard::Reply(reply) => Ok(reply),
+        Heard::Held(_) => Ok(None),
+    }
+}
+
+/// For a request that the hub may hold.
+pub(crate) fn await_reply(
+    upstream: &UnixStream,
+    to_head: bool,
+    hub: &CloudHub,
+) -> io::Result<Heard> {
+    let guard = PollTimeout::try_from(ANSWER_GUARD).unwrap_or(PollTimeout::MAX);
+    read_unless(upstream, to_head, || {
+        // The bell rings before the reply is sent, so it is looked at after the socket.
+        let mut both = [upstream.as_fd(), hub.bell()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        loop {
+            match poll(&mut both, guard) {
+                Err(Errno::EINTR) => {}
+                Err(errno) => return Err(errno.into()),
+                Ok(0) => return Err(io::ErrorKind::TimedOut.into()),
+                Ok(_) => {
+                    return (both[1].any() == Some(true)).then(|| hub.held_ticket()).transpose();
+                }
+            }
+        }
+    })
+}
+
+/// `held` is asked before each read.
+fn read_unless(
+    upstream: &UnixStream,
+    to_head: bool,
+    held: impl Fn() -> io::Result<Option<Ticket>>,
+) -> io::Result<Heard> {
     let (mut reader, mut is_open) = (Reader::<Reply>::default(), true);
     loop {
         match reader.next_reply(to_head, !is_open).map_err(io::Error::other)? {
             Some(reply) if reply.status == 100 => {}
-            None if is_open => is_open = receive(upstream, |bytes| reader.push(bytes))?,
-            reply => return Ok(reply),
+            None if is_open => match held()? {
+                Some(ticket) => return Ok(Heard::Held(ticket)),
+                None => is_open = receive(upstream, |bytes| reader.push(bytes))?,
+            },
+            reply => return Ok(Heard::Reply(reply)),
         }
     }
 }

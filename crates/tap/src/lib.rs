@@ -3,9 +3,11 @@
 //!
 //! An exchange with a server is one blocking call, in which no device time passes. The protocol
 //! says when it is over: HTTP by a whole reply, MQTT by the answer to a ping sent right behind.
+//! A request that the hub holds is set aside, until the hub says that it has answered.
 
 mod capacity;
 mod http;
+mod hub;
 mod line;
 mod mqtt;
 mod outbox;
@@ -15,6 +17,7 @@ mod tap;
 mod tls;
 mod world;
 
+pub use hub::{Call, allow_many_connections};
 pub use rules::Limits;
 pub use servers::Servers;
 pub use tap::Tap;

@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use grabli_history::{
-    Ask, BootNo, Certificate, ConnectionNo, DeviceTime, Ending, ExchangeNo, Handshake, Purpose,
-    Push, Tls,
+    Ask, BootNo, Certificate, ConnectionNo, DeviceTime, Ending, ExchangeNo, Handshake, Push, Tls,
 };
+use grabli_hub::Ticket;
 use grabli_link::{Action, ConnectionId};
 use grabli_scenario::Effect;
-use grabli_wire::mqtt::Packet;
 
 use crate::Error;
 use crate::http::{Http, REQUEST_TIMEOUT};
@@ -122,15 +121,7 @@ impl Line {
         while world.history.flood.is_none()
             && let Some((ask, raw)) = self.next_message(world)?
         {
-            let purpose = match &ask {
-                Ask::Http(request) => world.settings.purpose(&request.method, request.path()),
-                Ask::Mqtt(Packet::Publish(it))
-                    if world.settings.telemetry.takes_topic(&it.topic) =>
-                {
-                    Purpose::Telemetry
-                }
-                _ => Purpose::Other,
-            };
+            let purpose = world.purpose(self.number, &ask);
             let (exchange, mut effects) =
                 world.admit(self.number, ask, purpose, !self.outbox.is_shut);
             if self.stall == Stall::Done {
@@ -167,8 +158,9 @@ impl Line {
 
     /// Forwards the messages whose turn has come.
     fn release(&mut self, world: &mut World<'_>) -> Result<(), Error> {
-        while let Some(Held { exchange, raw, effects, .. }) =
-            self.held.pop_front_if(|it| it.due <= world.now)
+        while !self.awaits_hub()
+            && let Some(Held { exchange, raw, effects, .. }) =
+                self.held.pop_front_if(|it| it.due <= world.now)
         {
             match &mut self.talk {
                 Talk::Http(http) => {
@@ -193,9 +185,42 @@ impl Line {
         Ok(())
     }
 
+    /// The request that the hub holds.
+    pub(crate) fn parked(&self) -> Option<Ticket> {
+        if let Talk::Http(http) = &self.talk { http.parked() } else { None }
+    }
+
+    /// The hub has answered that request.
+    pub(crate) fn resume(
+        &mut self,
+        command: Option<&grabli_hub::Delivery>,
+        world: &mut World<'_>,
+    ) -> Result<(), Error> {
+        if let Talk::Http(http) = &mut self.talk {
+            http.resume(command, &mut self.outbox, world)?;
+        }
+        self.last_active = world.now;
+        self.release(world)
+    }
+
+    /// Ends that request with nginx's own page.
+    pub(crate) fn fail_parked(&mut self, status: u16, world: &mut World<'_>) -> Result<(), Error> {
+        self.parked().inspect(|ticket| world.servers.cloud.hub().fail(*ticket, status));
+        self.resume(None, world)
+    }
+
+    /// nginx takes a FIN for the end of a request that it is still waiting on.
+    fn awaits_hub(&self) -> bool {
+        self.parked().is_some() && !self.device_closed
+    }
+
+    fn proxy_deadline(&self) -> Option<DeviceTime> {
+        if let Talk::Http(http) = &self.talk { http.proxy_deadline() } else { None }
+    }
+
     pub(crate) fn catch_up(&mut self, world: &mut World<'_>) -> Result<(), Error> {
         match &mut self.talk {
-            Talk::Mqtt(mqtt) => mqtt.catch_up(&mut self.outbox, world),
+            Talk::Mqtt(mqtt) => mqtt.catch_up(self.number, &mut self.outbox, world),
             _ => Ok(()),
         }
     }
@@ -221,10 +246,8 @@ impl Line {
                 self.timeout().map(|(at, _)| at).filter(|_| self.outbox.next_due().is_none())
             }
         };
-        [own, self.outbox.next_due(), self.held.front().map(|it| it.due)]
-            .into_iter()
-            .flatten()
-            .min()
+        let held = self.held.front().map(|it| it.due).filter(|_| !self.awaits_hub());
+        [own, self.outbox.next_due(), held, self.proxy_deadline()].into_iter().flatten().min()
     }
 
     /// Does what is due.
@@ -233,6 +256,9 @@ impl Line {
         actions: &mut Vec<Action>,
         world: &mut World<'_>,
     ) -> Result<(), Error> {
+        if self.proxy_deadline().is_some_and(|at| at <= world.now) {
+            self.fail_parked(504, world)?;
+        }
         if !self.held.is_empty() {
             self.release(world)?;
         }
@@ -288,7 +314,7 @@ impl Line {
     /// The servers' own timers run on the wall clock, so the tap keeps those that a device feels.
     fn timeout(&self) -> Option<(DeviceTime, Ending)> {
         let (after, ending) = match &self.talk {
-            _ if self.outbox.is_shut || !self.held.is_empty() => return None,
+            _ if self.outbox.is_shut || !self.held.is_empty() || self.awaits_hub() => return None,
             Talk::Unknown | Talk::Greeting(_) => (REQUEST_TIMEOUT, Ending::Server),
             Talk::Http(http) => (http.timeout(), Ending::Server),
             Talk::Mqtt(mqtt) => mqtt.timeout()?,
@@ -313,7 +339,12 @@ impl Line {
     }
 
     fn hang_up(&mut self) -> Result<(), Error> {
-        if let Talk::Mqtt(mqtt) = &mut self.talk { mqtt.hang_up() } else { Ok(()) }
+        match &mut self.talk {
+            Talk::Http(http) => http.hang_up(),
+            Talk::Mqtt(mqtt) => mqtt.hang_up()?,
+            Talk::Unknown | Talk::Greeting(_) => {}
+        }
+        Ok(())
     }
 
     fn note_ending(&mut self, ending: Ending, world: &mut World<'_>) {

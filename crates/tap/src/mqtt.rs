@@ -9,8 +9,9 @@ use grabli_wire::Framed;
 use grabli_wire::mqtt::{Broken, Packet, Reader, encode};
 
 use crate::Error;
-use crate::http::REQUEST_TIMEOUT;
+use crate::http::{REQUEST_TIMEOUT, delivery_under};
 use crate::outbox::{Delivery, Item, LATENCY, Outbox, Stop};
+use crate::rules::Subject;
 use crate::servers::{receive, send};
 use crate::world::World;
 
@@ -100,7 +101,7 @@ impl Mqtt {
         unharmed.stop = None;
         for framed in said {
             if !framed.message.answers(&packet) {
-                relay(framed, unharmed, outbox, world);
+                relay(framed, world.history[exchange].connection, unharmed, outbox, world);
                 continue;
             }
             world.history[exchange].answer = Some(Answer::Mqtt(framed.message));
@@ -128,6 +129,7 @@ impl Mqtt {
     /// Hands on whatever the broker has for this connection: a command, or its end after a takeover.
     pub(crate) fn catch_up(
         &mut self,
+        number: ConnectionNo,
         outbox: &mut Outbox,
         world: &mut World<'_>,
     ) -> Result<(), Error> {
@@ -137,7 +139,8 @@ impl Mqtt {
         let (said, is_open) = self.until_pong(&encode::PINGREQ, false)?;
         let effects: Vec<_> =
             world.rules.effects().filter(|effect| effect.is_benign()).cloned().collect();
-        said.into_iter().for_each(|framed| relay(framed, Delivery::under(&effects), outbox, world));
+        said.into_iter()
+            .for_each(|framed| relay(framed, number, Delivery::under(&effects), outbox, world));
         if !is_open {
             outbox.close(world.now + LATENCY, Ending::Server);
         }
@@ -177,6 +180,11 @@ impl Mqtt {
         if matches!(packet, Packet::Publish(_) | Packet::PubRel(_)) {
             store_published(exchange, world)?;
         }
+        if let Packet::Subscribe { filters, .. } = packet {
+            filters.iter().try_for_each(|(filter, _)| world.bridge_filter(filter))?;
+        }
+        let record = &world.history[exchange];
+        world.confirm(world.ok_in(record.connection, &record.ask))?;
         world.broker_stirred |=
             matches!(packet, Packet::Connect(_) | Packet::Publish(_) | Packet::PubRel(_));
         Ok(said)
@@ -208,11 +216,27 @@ impl Mqtt {
     }
 }
 
-fn relay(framed: Framed<Packet>, delivery: Delivery, outbox: &mut Outbox, world: &World<'_>) {
-    outbox.deliver(world.now, &framed.raw, 0, delivery);
-    if let Packet::Publish(publish) = framed.message {
+fn relay(
+    framed: Framed<Packet>,
+    number: ConnectionNo,
+    mut delivery: Delivery,
+    outbox: &mut Outbox,
+    world: &mut World<'_>,
+) {
+    let Packet::Publish(publish) = framed.message else {
+        outbox.deliver(world.now, &framed.raw, 0, delivery);
+        return;
+    };
+    let command = world.pushed(&publish.payload).filter(|_| !outbox.is_shut);
+    if let Some((_, effect)) = command.as_ref().and_then(|_| world.bite(Subject::Command)) {
+        delivery = delivery_under(&[effect]);
+    }
+    let is_whole = outbox.deliver(world.now, &framed.raw, 0, delivery);
+    command.inspect(|it| world.note_handover(it, is_whole, publish.id.map(|id| (number, id))));
+    if is_whole {
         outbox.push(world.now, Item::Pushed(publish));
     }
+    delivery.stop.inspect(|(_, stop)| outbox.stop(world.now, *stop));
 }
 
 /// Stores what has reached the cloud's subscriber. Wills reach it too, and are no readings.

@@ -39,6 +39,10 @@ pub(crate) enum Subject<'a> {
     Handshake,
     /// A message that has begun to arrive.
     Flow,
+    /// A delivery from the hub.
+    Command,
+    /// An OK, about to reach the hub.
+    Ok,
     Message {
         ask: &'a Ask,
         purpose: Purpose,
@@ -175,7 +179,9 @@ impl Rule {
             (Subject::Connection, _) => at_connect,
             (Subject::Handshake, effect) => matches!(effect, Effect::Present { .. }),
             (Subject::Flow, effect) => matches!(effect, Effect::Stall { .. }),
-            (_, Effect::Present { .. } | Effect::Stall { .. }) => false,
+            (Subject::Ok, effect) => matches!(effect, Effect::Lose {}),
+            (_, Effect::Present { .. } | Effect::Stall { .. } | Effect::Lose {}) => false,
+            (Subject::Command, _) => self.window.on == Some(Traffic::Command),
             (Subject::Message { ask, purpose, telemetry }, effect) => {
                 let is_http = matches!(ask, Ask::Http(_));
                 let speaks = match effect {
@@ -218,6 +224,9 @@ impl Rule {
             }),
             Traffic::Login => purpose == Purpose::Login,
             Traffic::Download => purpose == Purpose::Download,
+            Traffic::Poll => purpose == Purpose::Poll,
+            Traffic::Ok => purpose == Purpose::Ok,
+            Traffic::Command => false,
             Traffic::Connect => matches!(ask, Ask::Mqtt(Packet::Connect(_))),
             Traffic::Subscribe => matches!(ask, Ask::Mqtt(Packet::Subscribe { .. })),
             Traffic::Ping => matches!(ask, Ask::Mqtt(Packet::PingReq)),

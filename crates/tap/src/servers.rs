@@ -10,7 +10,7 @@ use grabli_scenario::{Balancer, Server};
 use crate::Error;
 
 /// Wall time after which a server that owes an answer counts as hung.
-const ANSWER_GUARD: Duration = Duration::from_secs(60);
+pub(crate) const ANSWER_GUARD: Duration = Duration::from_secs(60);
 
 /// The real servers, for one run at a time. Each starts when it is first needed.
 ///

@@ -8,7 +8,7 @@ use grabli_history::{
     Line as ConsoleLine, Segment, Setup,
 };
 use grabli_link::{Action, ConnectionId, Direction, Event, Network};
-use grabli_scenario::{Effect, Point, Server, Traffic, Window};
+use grabli_scenario::{Effect, HubSetup, Point, Server, Traffic, Window};
 use grabli_wire::http::Reply;
 
 use crate::line::Line;
@@ -16,7 +16,7 @@ use crate::outbox::Item;
 use crate::rules::Rules;
 use crate::servers::send;
 use crate::world::World;
-use crate::{Authority, Error, Limits, Servers};
+use crate::{Authority, Call, Error, Limits, Servers};
 
 /// The capture ends here, and the oldest console lines go.
 const CAPTURE_LIMIT: usize = 8 << 20;
@@ -57,6 +57,7 @@ impl<'a> Tap<'a> {
             rules,
             capacity: Default::default(),
             balancer: None,
+            bridge: Default::default(),
             settings,
             servers,
             authority,
@@ -129,6 +130,7 @@ impl<'a> Tap<'a> {
                 self.count(number, Direction::FromDevice, &bytes);
                 self.on_line((boot, connection), |line, world| line.receive(&bytes, world))?;
                 self.hear_broker(Some((boot, connection)))?;
+                self.hear_hub()?;
                 if std::mem::take(&mut self.world.capacity.has_just_fallen) {
                     self.on_lines(|_| true, |line, world| line.hurry(true, world))?;
                 }
@@ -147,6 +149,8 @@ impl<'a> Tap<'a> {
                 }
             }
             Event::Console { line } => {
+                self.world.hear_console(&line)?;
+                let history = &mut self.world.history;
                 self.console_bytes += line.len() + size_of::<ConsoleLine>();
                 history.console.push(ConsoleLine { at: now, boot, text: line });
                 if self.console_bytes > CONSOLE_LIMIT {
@@ -170,7 +174,8 @@ impl<'a> Tap<'a> {
             self.timers.pop();
         }
         let next = self.timers.peek().map_or(DeviceTime::NEVER, |Reverse((at, _))| *at);
-        next.min(self.world.rules.next_end(&self.world.history.faults))
+        next.min(self.world.hub_deadline())
+            .min(self.world.rules.next_end(&self.world.history.faults))
     }
 
     /// Ends the faults and sends the answers that are due.
@@ -179,6 +184,7 @@ impl<'a> Tap<'a> {
         mut act: impl FnMut(BootNo, ConnectionId, Action),
     ) -> Result<(), Error> {
         self.heal(false)?;
+        self.hear_hub()?;
         let mut actions = Vec::new();
         while let Some(&Reverse((at, key))) = self.timers.peek()
             && at <= self.world.now
@@ -215,6 +221,9 @@ impl<'a> Tap<'a> {
             Some(Traffic::Subscribe) => ", for SUBSCRIBE",
             Some(Traffic::Ping) => ", for PINGREQ",
             Some(Traffic::Login) => ", for the login",
+            Some(Traffic::Poll) => ", for a poll",
+            Some(Traffic::Command) => ", for a command",
+            Some(Traffic::Ok) => ", for an OK",
             Some(Traffic::OneReading) => ", for one reading",
             _ => "",
         };
@@ -238,6 +247,10 @@ impl<'a> Tap<'a> {
         );
         let ends_mqtt = is_outage || matches!(traffic, Traffic::Connect | Traffic::Subscribe);
         let ended = self.reset_lines(|line| ends_all || ends_mqtt && line.speaks_mqtt())?;
+        if matches!(effect, Effect::Down {} | Effect::Kill { server: Server::Backend }) {
+            self.hear_hub()?;
+            self.on_lines(|it| it.parked().is_some(), |line, world| line.fail_parked(502, world))?;
+        }
         if let Effect::Kill { server } = effect {
             self.world.servers.kill(server);
         }
@@ -302,6 +315,41 @@ impl<'a> Tap<'a> {
         send(&upstream, request.as_bytes())?;
         let reply = crate::http::read_reply(&upstream, false)?;
         Ok(reply.ok_or(std::io::Error::from(std::io::ErrorKind::UnexpectedEof))?)
+    }
+
+    /// The same, to a path below the hub's. The hub may hold it.
+    pub fn call_hub(&mut self, method: &str, path: &str, body: &str) -> Result<Call, Error> {
+        let call = self.world.call_hub(method, path, body)?;
+        self.hear_hub().map(|()| call)
+    }
+
+    /// With no set-up, it keeps the one that it has.
+    pub fn restart_hub(&mut self, setup: Option<HubSetup>) -> Result<(), Error> {
+        self.world.restart_hub(setup)?;
+        self.hear_hub()
+    }
+
+    pub fn holds_a_poll(&self) -> bool {
+        self.lines.values().any(|line| line.parked().is_some())
+    }
+
+    /// Moves the hub's clock, and hands on what it has for devices.
+    fn hear_hub(&mut self) -> Result<(), Error> {
+        loop {
+            self.world.with_hub(|_, _| Ok(()))?;
+            let news = self.cloud().hub().centre.take_news();
+            if news.answered.is_empty() && news.pushes.is_empty() {
+                return Ok(());
+            }
+            for (ticket, command) in news.answered {
+                self.on_lines(
+                    |line| line.parked() == Some(ticket),
+                    |line, world| line.resume(command.as_ref(), world),
+                )?;
+            }
+            news.pushes.into_iter().try_for_each(|delivery| self.world.push(delivery))?;
+            self.hear_broker(None)?;
+        }
     }
 
     fn heal(&mut self, all: bool) -> Result<(), Error> {

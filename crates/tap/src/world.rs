@@ -6,8 +6,10 @@ use grabli_history::{
     Ask, ConnectionNo, DeviceTime, Exchange, ExchangeNo, FaultNo, History, Purpose,
 };
 use grabli_scenario::Effect;
+use grabli_wire::mqtt::Packet;
 
 use crate::capacity::Capacity;
+use crate::hub::Bridge;
 use crate::rules::{Rules, Subject};
 use crate::{Authority, Error, Servers};
 
@@ -24,6 +26,7 @@ pub(crate) struct World<'a> {
     pub history: History,
     pub rules: Rules,
     pub capacity: Capacity,
+    pub bridge: Bridge,
     /// A connection to `lb` that the last request left open. The next one takes it, whoever sends
     /// that, so a fleet needs no more than one.
     pub balancer: Option<UnixStream>,
@@ -37,6 +40,21 @@ pub(crate) struct World<'a> {
 impl World<'_> {
     pub(crate) fn bite(&mut self, subject: Subject<'_>) -> Option<(FaultNo, Effect)> {
         self.rules.apply(self.now, subject, &mut self.history.faults).into_iter().next()
+    }
+
+    pub(crate) fn purpose(&self, connection: ConnectionNo, ask: &Ask) -> Purpose {
+        let telemetry = &self.settings.telemetry;
+        let (purpose, named) = match ask {
+            Ask::Http(it) => (self.settings.purpose(&it.method, it.path()), &telemetry.paths),
+            Ask::Mqtt(Packet::Publish(it)) if telemetry.takes_topic(&it.topic) => {
+                (Purpose::Telemetry, &telemetry.topics)
+            }
+            _ => (Purpose::Other, &telemetry.topics),
+        };
+        // An OK may ride on a poll, or on what the profile names as telemetry.
+        let is_free =
+            purpose == Purpose::Other || purpose == Purpose::Telemetry && named.is_empty();
+        if is_free && self.ok_in(connection, ask).is_some() { Purpose::Ok } else { purpose }
     }
 
     /// Records a message, and gives what the faults do to it. One that nobody hears meets none.
@@ -105,7 +123,8 @@ impl World<'_> {
 
     pub(crate) fn turn(&self, exchange: ExchangeNo, order: Option<Order>) -> Turn {
         let boot = self.history.boot_of(&self.history[exchange]);
-        Turn { now: self.now, instance: boot.instance, device_id: boot.id.clone(), exchange, order }
+        let (device_id, is_ok) = (boot.id.clone(), self.history[exchange].purpose == Purpose::Ok);
+        Turn { now: self.now, instance: boot.instance, device_id, exchange, order, is_ok }
     }
 
     pub(crate) fn read_store(&mut self) -> Result<(), Error> {

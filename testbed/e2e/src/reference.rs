@@ -19,6 +19,8 @@ download: { path: /v1/firmware }
 sensor: { field: temp, normal: 2150, negative: -50, failed: failed }
 ";
 
+const MQTT_OK: &str = "commands: { ok: { wire: '^devices/[^/]+/ok (?<id>.+)' } }\n";
+
 #[derive(Clone, Debug)]
 pub struct Reference {
     pub kind: DeviceKind,
@@ -79,7 +81,9 @@ impl Reference {
         } else {
             ""
         };
-        Ok(format!("device:\n  {device}\n{backend}{COMMON}"))
+        let commands =
+            if options.contains("commands=hub") && !backend.is_empty() { MQTT_OK } else { "" };
+        Ok(format!("device:\n  {device}\n{backend}{COMMON}{commands}"))
     }
 
     /// A token goes into a copy of the file itself, as a compiler would put it there.

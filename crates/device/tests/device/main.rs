@@ -7,6 +7,7 @@ mod download;
 mod field;
 mod http;
 mod login;
+mod long_poll;
 mod mqtt;
 mod mqtt_delivery;
 mod options;

@@ -1,5 +1,6 @@
 //! One run: devices and the tap, stepped on one clock.
 
+mod commands;
 mod fleet;
 mod report;
 mod steps;

@@ -6,15 +6,12 @@ use grabli_history::{Command, DeviceTime, Probe};
 use grabli_judge::credentials;
 use grabli_scenario::{BootStep, CommandStep, Effect, Span, Step, Window};
 use grabli_tap::Limits;
-use grabli_wire::mqtt::Packet;
 
 use super::Run;
 use super::fleet::Fleet;
 use crate::Error;
-use crate::device::Variables;
 
 const MOST_BITES: u32 = 50_000;
-const COMMAND_BODY: &str = r#"{"id":"${ID}","action":"unlock"}"#;
 
 impl Run<'_> {
     pub(crate) fn perform(&mut self, steps: &[Step]) -> Result<(), Error> {
@@ -46,6 +43,14 @@ impl Run<'_> {
                     self.network.server_moves = self.network.server_moves.saturating_add(1);
                 }
                 Step::Command(command) => self.command(command)?,
+                Step::Hub(setup) => self.tap.restart_hub(Some(*setup))?,
+                Step::RestartHub => {
+                    self.tap.note_fault("restart the hub");
+                    self.tap.restart_hub(None)?;
+                }
+                Step::Publish(step) => self.publish(step)?,
+                Step::Broadcast(step) => self.broadcast(step)?,
+                Step::AwaitOutcome => self.await_outcomes()?,
                 Step::TokenLifetime(lifetime) => {
                     self.tap.cloud().set_token_lifetime(self.habits.patience(lifetime.0))
                 }
@@ -114,29 +119,10 @@ impl Run<'_> {
     }
 
     fn command(&mut self, step: &CommandStep) -> Result<(), Error> {
-        let (history, commands) = (self.history(), &self.session.profile.commands);
-        let id = format!("c{}", history.commands.len() + 1);
-        let device = self.devices.first().map(|it| it.unit.id.clone()).unwrap_or_default();
-        let variables =
-            Variables([("ID".into(), id.clone()), ("GRABLI_DEVICE_ID".into(), device)].into());
-        // This run's own, since a topic may have something random in it.
-        let subscribed = history.exchanges.iter().find_map(|it| match it.packet()? {
-            Packet::Subscribe { filters, .. } => {
-                filters.iter().find(|(filter, _)| !filter.starts_with("$SYS"))
-            }
-            _ => None,
-        });
-        let filter = subscribed
-            .or(self.habits.subscription.as_ref())
-            .map(|(filter, _)| filter.replace(['+', '#'], "grabli"));
-        let topic = commands
-            .topic
-            .as_ref()
-            .map(|topic| variables.fill(topic))
-            .or(filter)
-            .unwrap_or_default();
+        let (id, topic) = (format!("c{}", self.history().commands.len() + 1), self.command_topic());
+        let commands = &self.session.profile.commands;
         let mut payload =
-            variables.fill(commands.body.as_deref().unwrap_or(COMMAND_BODY)).into_bytes();
+            commands.render(&id, "unlock", &Default::default(), self.device_id()).into_bytes();
         payload.resize(payload.len().max(step.bytes.map_or(0, |size| size.0 as usize)), b' ');
         Ok(self.tap.publish(Command { at: self.now(), id, topic, payload }, step.retain)?)
     }

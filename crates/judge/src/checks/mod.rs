@@ -1,8 +1,10 @@
 mod balance;
 mod bodies;
 mod chain;
+mod commands;
 mod delivery;
 mod fleet;
+mod hub;
 mod mqtt;
 mod pace;
 mod replies;
@@ -47,6 +49,11 @@ pub(crate) fn run(check: Check, case: &Case<'_>, notes: &mut Notes) {
         Check::MqttConforms => mqtt::conforms(case, notes),
         Check::HearsCommands => mqtt::hears_commands(case, notes),
         Check::ActsOnce => mqtt::acts_once(case, notes),
+        Check::CarriedOut => commands::carried_out(case, notes),
+        Check::CarriedOutOnce => commands::carried_out_once(case, notes),
+        Check::PollsCalmly => commands::polls_calmly(case, notes),
+        Check::OnSchedule => hub::on_schedule(case, notes),
+        Check::GroupReached => hub::group_reached(case, notes),
         Check::StaysConnected => mqtt::stays_connected(case, notes),
         Check::NumberingContinues => restarts::numbering_continues(case, notes),
     }

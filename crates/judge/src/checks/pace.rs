@@ -149,7 +149,9 @@ pub(super) fn polls_within(case: &Case<'_>, notes: &mut Notes, budget: u32) {
     let per_day = |count: usize| {
         (count as f64 * DAY / (history.end - from.at).as_secs_f64()).round() as usize
     };
-    let is_poll = |it: &&Exchange| it.request().is_some() && it.purpose == Purpose::Other;
+    let is_poll = |it: &&Exchange| {
+        it.request().is_some() && matches!(it.purpose, Purpose::Other | Purpose::Poll)
+    };
     let polls = per_day(watched().filter(is_poll).count());
     let pings = per_day(watched().filter(|it| it.packet() == Some(&Packet::PingReq)).count());
     let megabytes = per_day((history.bytes - from.bytes_so_far) as usize) as f64 / 1e6;

@@ -134,6 +134,7 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
                 .download
                 .as_ref()
                 .is_some_and(|it| history.console.iter().any(|line| it.0.is_match(&line.text))),
+        polling: history.polling(),
         looks_up_names: !history.names_looked_up.is_empty(),
         name_field: messages().filter(quotes_text).flat_map(|it| readings(it)).find_map(
             |reading| {

@@ -1,16 +1,18 @@
 //! `grabli.yaml`: how the user's system differs from the defaults. Every key is optional.
 
+mod commands;
 mod device;
 mod servers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use commands::{Commands, Poll, Sighting, Sign};
 pub use device::{Console, Device, Kind, Memory, Place, SensorValues};
 use grabli_history::{Field, Format, Identity};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use servers::{Backend, Canned, Commands, Deduplicate, Download, Login, Route, Tls};
+pub use servers::{Backend, Canned, Deduplicate, Download, Login, Route, Tls};
 
 pub use crate::values::{Count, Date, List, Words};
 use crate::{Catalogue, Entry, InputError, Params, Scenario, ScenarioId, Source, Span};

@@ -82,15 +82,6 @@ pub struct Tls {
     pub client_ca: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Commands {
-    /// With `${GRABLI_DEVICE_ID}`. By default, a topic that the device subscribed to.
-    pub topic: Option<String>,
-    /// With `${ID}`. By default `{"id":"${ID}","action":"unlock"}`.
-    pub body: Option<String>,
-}
-
 /// A file that the device fetches. It is served with `Range` and `X-Checksum-SHA256`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the figures in `docs/performance.md`, as rows of its tables.
 
 mod clock;
+mod hub;
 mod measure;
 mod scale;
 mod tap;
@@ -19,6 +20,7 @@ const PARTS: &[(&str, Part)] = &[
     ("e2e", verdict::e2e),
     ("check", verdict::check),
     ("tap", tap::overhead),
+    ("hub", hub::subscribers),
     ("scale", scale::run),
     ("judge", scale::judging),
 ];
@@ -44,5 +46,5 @@ fn main() -> ExitCode {
         }
         Ok(0)
     };
-    run().unwrap_or_else(Error::report).into()
+    hub::serve_as_cloud().unwrap_or_else(run).unwrap_or_else(Error::report).into()
 }
