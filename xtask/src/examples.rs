@@ -33,8 +33,10 @@ pub(crate) fn lint(tools: &Path) -> Outcome {
         linter.env("RUFF_NO_CACHE", "true").env("MYPY_CACHE_DIR", tools.join("mypy"));
         linter
     };
-    shell::run(linter("ruff", "check").arg(DEVICES))?;
-    shell::run(linter("ruff", "format --check").arg(DEVICES))?;
+    for action in ["check", "format --check"] {
+        let action = format!("{action} --config {DEVICES}/ruff.toml");
+        shell::run(linter("ruff", &action).args(files("*.py")?))?;
+    }
     // One at a time, since they share a module name.
     for script in files(&format!("{DEVICES}/*.py"))? {
         shell::run(linter("mypy", "--strict").arg(script))?;

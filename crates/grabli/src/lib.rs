@@ -8,7 +8,6 @@ mod device;
 mod error;
 mod explore;
 mod hold;
-mod images;
 mod inferred;
 mod needs;
 mod pool;

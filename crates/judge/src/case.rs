@@ -1,10 +1,10 @@
 use std::cell::OnceCell;
 use std::time::Duration;
 
-use grabli_history::{DeviceTime, Exchange, Field, Habits, History, Identity, Reading};
+use grabli_history::{DeviceTime, Exchange, Habits, History, Identity, Reading};
 use grabli_link::Timekeeping;
 use grabli_scenario::Profile;
-use grabli_scenario::profile::{Console, Deduplicate};
+use grabli_scenario::profile::{Console, Deduplicate, SensorValues};
 
 use crate::Ledger;
 
@@ -14,7 +14,7 @@ pub struct Terms {
     pub buffer: Option<u32>,
     pub console: Console,
     pub acted: Option<grabli_scenario::profile::Sign>,
-    pub sensor: Option<Field>,
+    pub sensor: Option<SensorValues>,
     pub deduplicate: Deduplicate,
 }
 
@@ -32,7 +32,7 @@ impl From<&Profile> for Terms {
             buffer: profile.telemetry.buffer.map(|count| count.0),
             console: profile.console.clone(),
             acted: profile.acted(),
-            sensor: profile.sensor.as_ref().map(|sensor| sensor.field.clone()),
+            sensor: profile.sensor.clone(),
             deduplicate: profile.backend.deduplicate.clone(),
         }
     }

@@ -16,7 +16,7 @@ pub use credentials::{Credential, Redactor, credentials};
 pub use learn::{learn, seen_enough};
 pub use ledger::{Fate, Ledger, Tracked};
 pub use retries::{Shape, attempts, coincide, gaps};
-pub use verdict::{Evidence, Finding, Judgement, Severity, Verdict};
+pub use verdict::{Evidence, Finding, Judgement, Severity, Verdict, counted, grouped};
 
 use grabli_scenario::Check;
 use verdict::Notes;

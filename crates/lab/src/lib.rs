@@ -4,6 +4,7 @@
 //! scenario can kill and restart one in milliseconds.
 
 mod base_image;
+mod built;
 mod compose;
 mod engine;
 mod error;

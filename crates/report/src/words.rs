@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use grabli_judge::Verdict;
+pub(crate) use grabli_judge::{counted, grouped};
 use grabli_scenario::Span;
 
 use crate::{ClockUsed, Exit, Results, ScenarioResult, Standing};
@@ -36,15 +37,6 @@ pub(crate) fn duration(seconds: f64) -> Duration {
 
 pub(crate) fn span(seconds: f64) -> String {
     Span(duration(seconds)).to_string()
-}
-
-/// `1 reading`, `8,640 requests`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
-}
-
-pub(crate) fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
 }
 
 /// A result as the reader should take it, the most urgent first.

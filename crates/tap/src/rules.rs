@@ -117,7 +117,10 @@ impl Rules {
             fault.healed = Some(now);
             let wanted = rule.window.attempts.unwrap_or(0);
             if fault.bites >= rule.limits.most_bites {
-                fault.shortfall = Some(format!("was ended early, after {} attempts", fault.bites));
+                fault.shortfall = Some(format!(
+                    "was ended early, after {} attempts. Shorten it under `thresholds` in the profile",
+                    fault.bites
+                ));
             } else if fault.bites < wanted && !rule.window.background {
                 fault.shortfall =
                     Some(format!("met {} of the {wanted} attempts that it waits for", fault.bites));

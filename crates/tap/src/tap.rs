@@ -5,7 +5,7 @@ use std::sync::Arc;
 use grabli_cloud::{Cloud, Settings, Turn};
 use grabli_history::{
     BootNo, Command, Connection, ConnectionNo, DeviceTime, Ending, Fault, FaultNo, History,
-    Line as ConsoleLine, Segment, Setup,
+    Line as ConsoleLine, Segment, Setup, Telemetry,
 };
 use grabli_link::{Action, ConnectionId, Direction, Event, Network};
 use grabli_scenario::{Effect, HubSetup, Point, Server, Traffic, Window};
@@ -207,6 +207,11 @@ impl<'a> Tap<'a> {
             }
         }
         Ok(())
+    }
+
+    /// From now on, faults on readings spare what this does not take for one, such as a heartbeat.
+    pub fn aim_at(&mut self, telemetry: Telemetry) {
+        Arc::make_mut(&mut self.world.settings).telemetry = telemetry;
     }
 
     pub fn arm(

@@ -16,9 +16,9 @@ console:
   command: 'command \S+ done'
   download: download accepted
 download: { path: /v1/firmware }
-sensor: { field: temp, normal: 2150, negative: -50, failed: failed }
 ";
 
+const SENSOR: &str = "sensor: { field: temp, normal: 2150, negative: -50, failed: failed }\n";
 const MQTT_OK: &str = "commands: { ok: { wire: '^devices/[^/]+/ok (?<id>.+)' } }\n";
 
 #[derive(Clone, Debug)]
@@ -83,7 +83,8 @@ impl Reference {
         };
         let commands =
             if options.contains("commands=hub") && !backend.is_empty() { MQTT_OK } else { "" };
-        Ok(format!("device:\n  {device}\n{backend}{COMMON}{commands}"))
+        let sensor = if options.contains("GRABLI_SENSOR") { SENSOR } else { "" };
+        Ok(format!("device:\n  {device}\n{backend}{COMMON}{commands}{sensor}"))
     }
 
     /// A token goes into a copy of the file itself, as a compiler would put it there.

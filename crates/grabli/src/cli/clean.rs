@@ -1,8 +1,8 @@
 use clap::Args;
+use grabli_judge::counted;
 use grabli_lab::Swept;
 
 use super::print;
-use crate::images::Images;
 use crate::{Error, open_lab};
 
 #[derive(Args)]
@@ -13,21 +13,21 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<u8, Error> {
-    match open_lab(|_| ())?.0.swept() {
+    let lab = open_lab(|_| ())?;
+    match lab.0.swept() {
         Swept { containers: 0, networks: 0 } => print("Nothing is left of dead runs.\n")?,
         Swept { containers, networks } => print(&format!(
             "Removed what dead runs left: {}, {}.\n",
-            super::counted(containers, "container"),
-            super::counted(networks, "network")
+            counted(containers, "container"),
+            counted(networks, "network")
         ))?,
     };
     if !arguments.images {
         return Ok(0);
     }
-    let images = Images::connect()?;
-    let tags = images.tags()?;
+    let tags = lab.0.built_images()?;
     for tag in &tags {
-        match images.remove(tag)? {
+        match lab.0.remove_image(tag)? {
             true => print(&format!("Removed the image {tag}.\n"))?,
             false => print(&format!("Kept the image {tag}, which is in use.\n"))?,
         };

@@ -11,7 +11,6 @@ use grabli_scenario::profile::Kind;
 use grabli_tap::Servers;
 
 use super::target::{ProfileFile, USUAL_SEED};
-use crate::images::Images;
 use crate::{Error, Session, authority};
 
 const NAP: Duration = Duration::from_hours(1);
@@ -129,7 +128,7 @@ fn images(lab: &Lab, terminal: &Terminal, is_firmware: bool) -> Result<Health, E
     let names = ["nginx", "mosquitto"].into_iter().chain(is_firmware.then_some("qemu"));
     let tags: Result<Vec<_>, _> = names.map(|name| lab.image(name)).collect();
     terminal.clear();
-    let has_qemu = Images::connect()?.tags()?.iter().any(|tag| tag.starts_with("grabli-qemu:"));
+    let has_qemu = lab.built_images()?.iter().any(|tag| tag.starts_with("grabli-qemu:"));
     let later = if has_qemu { "" } else { "; QEMU's is built when firmware first runs" };
     Ok(Health::Good(format!("{}{later}", tags?.join(", "))))
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use grabli_history::Habits;
+use grabli_judge::counted;
 use grabli_judge::{Case, Redactor, Verdict};
 use grabli_report::{Exit, plain};
 use grabli_scenario::{Span, Suite};
 
 use super::outputs::{make_folder, unwritable};
+use super::print;
 use super::target::{Jobs, Target, USUAL_SEED};
-use super::{counted, print};
 use crate::explore::{Explorer, Trial};
 use crate::{Error, Pool, Session};
 

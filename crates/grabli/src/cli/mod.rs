@@ -100,10 +100,6 @@ fn print(text: &str) -> Result<u8, Error> {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// A lab whose image builds show as progress on the terminal that comes with it.
 fn open_lab_with_progress() -> Result<(OpenLab, Arc<Terminal>), Error> {
     let terminal = Arc::new(Terminal::new(String::new()));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use grabli_history::{DeviceTime, Purpose};
-use grabli_judge::seen_enough;
+use grabli_judge::{learn, seen_enough};
 use grabli_scenario::{BootStep, Effect, Point, Status, Window};
 
 use super::Run;
@@ -57,6 +57,10 @@ impl Run<'_> {
             return Ok(());
         }
 
+        if let Ok(habits) = learn(self.history(), &self.habits.telemetry, &self.session.terms) {
+            pause = pause.max(habits.interval);
+            self.tap.aim_at(habits.telemetry);
+        }
         self.defaults.recovery = 3 * pause + Duration::from_secs(5);
         let busy = Effect::Reply {
             status: Status(503),

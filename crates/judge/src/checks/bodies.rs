@@ -1,6 +1,7 @@
 //! Whether what the device says is what it means.
 
 use grabli_history::{Ask, Boot, Exchange, Field, Malformed, Sensor};
+use grabli_scenario::profile::SensorValues;
 use serde_json::Value;
 
 use crate::describe::excerpt;
@@ -66,61 +67,67 @@ pub(super) fn name_intact(case: &Case<'_>, notes: &mut Notes) {
         return notes
             .doubt("the device's name does not arrive in its readings; add `needs: [name]`", []);
     };
-    for_each_boot(
-        case,
-        notes,
-        field,
-        |_| true,
-        |boot, value| {
-            let arrived = value.as_str().unwrap_or_default();
-            let is_cut = || {
-                let arrived = arrived.trim_end_matches(['…', '.']);
-                let kept = arrived
-                    .char_indices()
-                    .map(|(at, _)| &arrived[at..])
-                    .find(|end| boot.name.starts_with(end));
-                boot.name.len() > SHORT_NAME
-                    && kept.is_some_and(|kept| {
-                        kept.len() >= SHORT_NAME / 2 && !arrived.contains('\u{fffd}')
-                    })
-            };
-            (!arrived.contains(&boot.name) && !is_cut())
-                .then(|| format!("the name {:?} arrives changed", format!("{:.24}", boot.name)))
-        },
-    );
+    for (boot, exchange, value) in first_values(case, notes, field, |_| true) {
+        let arrived = value.as_str().unwrap_or_default();
+        if !arrived.contains(&boot.name) && !is_cut(&boot.name, arrived) {
+            let summary = format!("the name {:?} arrives changed", format!("{:.24}", boot.name));
+            notes.rake(summary, with_body(case, exchange));
+        }
+    }
+}
+
+/// Whether a long name arrives as its start, cut between letters.
+fn is_cut(name: &str, arrived: &str) -> bool {
+    let arrived = arrived.trim_end_matches(['…', '.']);
+    let kept =
+        arrived.char_indices().map(|(at, _)| &arrived[at..]).find(|end| name.starts_with(end));
+    name.len() > SHORT_NAME
+        && kept.is_some_and(|kept| kept.len() >= SHORT_NAME / 2 && !arrived.contains('\u{fffd}'))
 }
 
 pub(super) fn numbers_intact(case: &Case<'_>, notes: &mut Notes) {
-    let Some(field) = &case.terms.sensor else {
+    let Some(sensor) = &case.terms.sensor else {
         return notes.doubt("the profile has no `sensor`; add `needs: [sensor]`", []);
     };
     // A device may well send nothing for a value that it takes for a fault.
-    for_each_boot(
-        case,
-        notes,
-        field,
-        |boot| boot.sensor == Sensor::Negative,
-        |boot, value| {
-            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-            match (boot.sensor, number) {
-                (Sensor::Negative, Some(..0.0)) => None,
-                (Sensor::Negative, _) | (Sensor::Lowest, Some(0.001..)) => {
-                    Some(format!("the {} value arrives as {value}", boot.sensor))
-                }
-                _ => None,
+    let must_send = |boot: &Boot| boot.sensor == Sensor::Negative;
+    let mut is_fed = true;
+    for (boot, exchange, value) in first_values(case, notes, &sensor.field, must_send) {
+        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        let given = SensorValues::value(Some(sensor), boot.sensor);
+        let summary = format!("the {} value arrives as {value}", boot.sensor);
+        match (boot.sensor, number) {
+            (Sensor::Negative, Some(..0.0)) => {}
+            (Sensor::Negative, Some(number)) if !is_unsigned(given, number) => {
+                is_fed = false;
+                let advice = "Does the device read `${GRABLI_SENSOR}`, and keep its fraction?";
+                notes.doubt(format!("{summary}. {advice}"), with_body(case, exchange));
             }
-        },
-    );
+            (Sensor::Negative, _) | (Sensor::Lowest, Some(0.001..)) if is_fed => {
+                notes.rake(summary, with_body(case, exchange));
+            }
+            _ => {}
+        }
+    }
 }
 
-/// Looks at the field in the first reading of each boot that has it.
-fn for_each_boot(
-    case: &Case<'_>,
+/// Whether `arrived` is `given` with no sign, or wrapped at 16 or 32 bits, in any decimal unit.
+fn is_unsigned(given: &str, arrived: f64) -> bool {
+    let digits = |text: &str| text.replace(['-', '.'], "").trim_matches('0').to_owned();
+    let in_units = [1.0, 10.0, 100.0, 1000.0].map(|scale| (arrived * scale).round());
+    [0.0, 65_536.0, 4_294_967_296.0].iter().any(|wrap| {
+        in_units.iter().any(|units| digits(&(units - wrap).to_string()) == digits(given))
+    })
+}
+
+/// The field in the first reading of each boot that has it.
+fn first_values<'a>(
+    case: &Case<'a>,
     notes: &mut Notes,
     field: &Field,
     must_send: impl Fn(&Boot) -> bool,
-    problem: impl Fn(&Boot, &Value) -> Option<String>,
-) {
+) -> Vec<(&'a Boot, &'a Exchange, Value)> {
+    let mut values = Vec::new();
     for (number, boot) in case.history.boots() {
         let mut sent =
             case.history.exchanges.iter().filter(|it| case.history[it.connection].boot == number);
@@ -130,15 +137,12 @@ fn for_each_boot(
         let value = |it: &Exchange| {
             case.readings(it).iter().find_map(|reading| reading.get(field).cloned())
         };
-        match sent.find_map(|exchange| Some((exchange, value(exchange)?))) {
-            Some((exchange, value)) => {
-                if let Some(problem) = problem(boot, &value) {
-                    notes.rake(problem, with_body(case, exchange));
-                }
-            }
+        match sent.find_map(|exchange| Some((boot, exchange, value(exchange)?))) {
+            Some(first) => values.push(first),
             None if must_send(boot) => notes
                 .doubt(format!("after one of the boots, no reading had the field `{field}`"), []),
             None => {}
         }
     }
+    values
 }

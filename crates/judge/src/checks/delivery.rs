@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grabli_history::{DeviceTime, Format, Instance, Purpose, Recovery};
+use grabli_history::{DeviceTime, Format, Instance, Purpose, Reading, Recovery};
 use grabli_scenario::Span;
 
 use crate::describe::last_signs;
@@ -27,7 +27,7 @@ pub(super) fn nothing_lost(case: &Case<'_>, notes: &mut Notes, proof: Proof) {
     let excused = case.terms.buffer.map_or(0, |buffer| overflow(case, buffer, lost.len()));
     if lost.len() > excused && may_be_regrouped(case) {
         let summary = "a failed body never came again, but a larger one did, and the judge cannot \
-                       look into it. Send a test build's readings as JSON, CBOR or lines";
+                       look into it. Send a test build's readings as lines, or as a list of JSON or CBOR objects";
         return notes.doubt(summary, []);
     }
     if lost.len() > excused {
@@ -116,14 +116,21 @@ fn shortfall(case: &Case<'_>) -> f64 {
     0.98 * taken_in(case, time) * history.instances() as f64 - stored as f64
 }
 
-/// Whether a body with no fields grew after the fault, as a batch would that was put together anew.
+/// Whether a body that is taken whole, being opaque or a list of bare values, grew after the fault,
+/// as a batch would that was put together anew.
 fn may_be_regrouped(case: &Case<'_>) -> bool {
     let habits = case.habits;
     let is_opaque =
         |target| habits.telemetry.stream(target).is_some_and(|it| it.format == Format::Opaque);
-    let mut stored =
-        case.history.rows.iter().filter_map(|row| case.history[row.exchange].telemetry());
-    stored.any(|it| 2 * it.body.len() > 3 * habits.largest_message && is_opaque(it.target))
+    let has_list =
+        |reading: &Reading| reading.0.keys().any(|it| it.0.rsplit('.').next() == Some("1"));
+    case.history.rows.chunk_by(|a, b| a.exchange == b.exchange).any(|rows| {
+        case.history[rows[0].exchange].telemetry().is_some_and(|it| {
+            let has_grown = |by: f64| it.body.len() as f64 > by * habits.largest_message as f64;
+            has_grown(1.5) && is_opaque(it.target)
+                || has_grown(1.1) && rows.len() == 1 && has_list(&rows[0].reading)
+        })
+    })
 }
 
 pub(super) fn nothing_duplicated(case: &Case<'_>, notes: &mut Notes) {

@@ -72,6 +72,17 @@ fn a_binary_batch_that_was_put_together_anew_is_no_fail() {
 }
 
 #[test]
+fn nor_is_a_list_of_bare_values_that_was() {
+    let batch =
+        |last: u32, count| format!(r#"{{"ts":{last},"v":{:?}}}"#, vec![20 + last % 7; count]);
+    for (count, verdict) in [(3, "fail"), (6, "inconclusive: a failed body never came again")] {
+        let mut story = bitten(|n| batch(1000 + 60 * n, 3), 503);
+        story.stored(360, &batch(1360, count));
+        assert_starts(story.verdict(NothingLost), verdict);
+    }
+}
+
+#[test]
 fn a_stated_buffer_excuses_only_what_does_not_fit() {
     for (buffer, verdict) in [(10, "pass"), (20, "fail")] {
         let mut story = bitten(seq, 502);

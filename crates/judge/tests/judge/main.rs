@@ -2,6 +2,7 @@
 
 mod delivery;
 mod identity;
+mod numbers;
 mod retries;
 mod standing;
 mod story;

@@ -20,6 +20,14 @@ fn a_correct_program_passes_all_that_applies_with_no_profile() {
 }
 
 #[test]
+fn a_heartbeat_does_not_hide_what_a_retry_changes() {
+    let [python, script] = crate::python("heartbeat.py");
+    let said = Project::default().check(&["--only", "lost-on-5xx", "--", &python, &script]);
+    assert!(said.stdout.contains("by `taken`; a retry changes `at`"), "{}", said.stdout);
+    assert_eq!(said.verdict("lost-on-5xx"), Pass, "{}", said.stdout);
+}
+
+#[test]
 fn results_carry_the_image_the_seed_and_the_servers() {
     let said = project(Qemu, "", "").check(&["--only", "duplicates", "--seed", "7"]);
     let results = said.results.unwrap();

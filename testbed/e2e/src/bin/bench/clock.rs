@@ -1,9 +1,8 @@
 //! How fast device time runs, and that it stands still when it must.
 
+use std::env;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{env, hint, thread};
 
 use grabli::{Error, Pool};
 use grabli_e2e::{Project, Reference};
@@ -12,7 +11,7 @@ use grabli_lab::Lab;
 use grabli_link::Clock;
 use grabli_scenario::{DeviceKind, Params, Scenario, ScenarioId, Source};
 
-use crate::measure::{check, quiet_for};
+use crate::measure::{beside_busy_loops, check, quiet_for};
 
 pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
     println!("| Device | Device time | Wall time | Ratio |\n|---|---|---|---|");
@@ -70,17 +69,9 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
 pub(crate) fn false_timeouts(lab: &Lab) -> Result<(), Error> {
     let source = Source::new("quiet.yaml", quiet_for("24h").as_bytes())?;
     let day = Scenario::parse(ScenarioId::default(), &source, &Params::new())?;
-    let done = AtomicBool::new(false);
     let mut pool = Pool::new(lab, 2)?;
-    let rows = thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while !done.load(Ordering::Relaxed) {
-                    hint::spin_loop()
-                }
-            });
-        }
-        let rows = pool.map(&[DeviceKind::Host, DeviceKind::Qemu], |servers, kind| {
+    let rows = beside_busy_loops(|| {
+        pool.map(&[DeviceKind::Host, DeviceKind::Qemu], |servers, kind| {
             servers.slowness = Duration::from_millis(50);
             let session =
                 Reference::new(*kind, "timeout=2s").session(lab.folder(), Clock::Warp, 1)?;
@@ -100,9 +91,7 @@ pub(crate) fn false_timeouts(lab: &Lab) -> Result<(), Error> {
                 requests.clone().count(),
                 requests.filter(gave_up).count()
             ))
-        });
-        done.store(true, Ordering::Relaxed);
-        rows
+        })
     });
     println!("| Device | Requests | Timeouts |\n|---|---|---|");
     rows.into_iter().flatten().try_for_each(|row| row.map(|row| println!("{row}")))

@@ -4,6 +4,7 @@ mod clock;
 mod hub;
 mod measure;
 mod scale;
+mod steady;
 mod tap;
 mod verdict;
 
@@ -14,6 +15,8 @@ use grabli_lab::Lab;
 
 type Part = fn(&Lab) -> Result<(), Error>;
 
+/// It takes half an hour.
+const ONLY_BY_NAME: &str = "steady";
 const PARTS: &[(&str, Part)] = &[
     ("clock", clock::speeds),
     ("timeouts", clock::false_timeouts),
@@ -23,6 +26,7 @@ const PARTS: &[(&str, Part)] = &[
     ("hub", hub::subscribers),
     ("scale", scale::run),
     ("judge", scale::judging),
+    (ONLY_BY_NAME, steady::repeats),
 ];
 
 fn main() -> ExitCode {
@@ -38,9 +42,10 @@ fn main() -> ExitCode {
         for image in ["nginx", "mosquitto", "qemu"] {
             lab.0.image(image)?;
         }
-        for (name, part) in
-            PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
-        {
+        let is_wanted = |name: &str| {
+            wanted.is_empty() && name != ONLY_BY_NAME || wanted.iter().any(|it| it == name)
+        };
+        for (name, part) in PARTS.iter().filter(|(name, _)| is_wanted(name)) {
             println!("\n## {name}\n");
             part(&lab.0)?;
         }

@@ -1,13 +1,15 @@
 //! Runs `grabli` as a user would, and watches it from outside.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::Stdio;
-use std::thread;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+use std::{fs, hint, thread};
 
 use grabli::Error;
-use grabli_e2e::Project;
+use grabli_e2e::{Project, built};
 use grabli_report::Results;
 
 pub(crate) struct Measured {
@@ -47,6 +49,25 @@ pub(crate) fn check(project: &Project, arguments: &[&str]) -> Result<Measured, E
     let first_verdict = reader.join().ok().flatten().ok_or_else(failed)?;
     let results = serde_json::from_str(&project.read("results.json")).map_err(|_| failed())?;
     Ok(Measured { results, first_verdict, wall, peak_megabytes })
+}
+
+/// The build that `cargo xtask e2e` runs.
+pub(crate) fn e2e_program() -> PathBuf {
+    built("e2e").with_file_name("../debug/e2e")
+}
+
+pub(crate) fn beside_busy_loops<T>(work: impl FnOnce() -> T) -> T {
+    let done = Arc::new(AtomicBool::new(false));
+    for done in [(); 4].map(|()| done.clone()) {
+        thread::spawn(move || {
+            while !done.load(Ordering::Relaxed) {
+                hint::spin_loop()
+            }
+        });
+    }
+    let result = work();
+    done.store(true, Ordering::Relaxed);
+    result
 }
 
 pub(crate) fn median(mut times: Vec<Duration>) -> Duration {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use grabli::Error;
-use grabli_e2e::{Reference, built, proofs};
+use grabli_e2e::{Reference, proofs};
 use grabli_judge::Verdict;
 use grabli_lab::Lab;
 use grabli_scenario::{Catalogue, DeviceKind};
@@ -21,10 +21,7 @@ pub(crate) fn e2e(lab: &Lab) -> Result<(), Error> {
     let compose =
         median((0..5).map(|_| compose_up_and_down(lab)).collect::<Result<_, _>>()?).as_secs_f64();
     let runs = proofs(&Catalogue::built_in()?.select(&[])?, None)?.len();
-    // The build that `cargo xtask e2e` runs.
-    let e2e =
-        timed(Command::new(built("e2e").with_file_name("../debug/e2e")).stdout(Stdio::null()))?
-            .as_secs_f64();
+    let e2e = timed(Command::new(measure::e2e_program()).stdout(Stdio::null()))?.as_secs_f64();
     println!("| What | Wall time |\n|---|---|");
     println!("| `compose up` and `down`, median of 5 | {compose:.1} s |");
     println!("| That for each of {runs} runs (extrapolated) | {:.0} s |", compose * runs as f64);
