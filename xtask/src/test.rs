@@ -28,7 +28,14 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
         .env("PATH", search_path()?)
         .env(firmware::VARIABLE, firmware::build()?)
         .env("GRABLI_TOOLS", tools);
-    shell::run(&mut command("cargo test --doc --workspace --locked --exclude xtask --quiet"))?;
+    // rustdoc takes seconds for each crate, even one with no example.
+    for file in output("git grep -lE //[/!].``` -- crates").unwrap_or_default().lines() {
+        let name = file.split('/').nth(1).unwrap_or_default();
+        shell::run(
+            command("cargo test --doc --locked --manifest-path")
+                .arg(format!("crates/{name}/Cargo.toml")),
+        )?;
+    }
     shell::run(tests.args(nextest))
 }
 
@@ -53,7 +60,9 @@ fn search_path() -> Outcome<OsString> {
                 "the report's test needs Chromium, and its image did not build",
             ));
         }
-        let shared = r#"-v "${TMPDIR:-/tmp}:${TMPDIR:-/tmp}""#;
+        let pages = shell::target().join("tmp");
+        fs::create_dir_all(&pages).map_err(|error| failed(&error))?;
+        let shared = format!("-v '{0}:{0}'", pages.display());
         let script = format!(
             "#!/bin/sh\nexec docker run --rm --network none -u \"$(id -u)\" -e HOME=/dev/shm {shared} {} chromium \"$@\"\n",
             tag.trim()

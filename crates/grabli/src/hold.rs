@@ -28,11 +28,12 @@ struct Told {
 }
 
 impl Session {
-    /// Serves until the testbed breaks, and gives `say` a line for each exchange.
+    /// Serves until the testbed breaks, and gives `say` the welcome, and a line for each exchange.
     pub(crate) fn hold(
         &self,
         servers: &mut Servers,
         ports: &Ports,
+        welcome: String,
         say: impl Fn(&str),
     ) -> Result<(), Error> {
         // With nothing watched, a PUT means what HTTP says: one path, one row.
@@ -41,12 +42,12 @@ impl Session {
             own_paths: true,
             ..Habits::default()
         };
-        let setup = self.setup();
+        let (setup, mut greeting) = (self.setup(), welcome);
         loop {
             let settings = self.cloud_settings(&habits, setup.epoch, self.seed);
             let mut tap = Tap::new(servers, &self.authority, settings, setup.clone(), false)?;
-            let limit = self.serve(&mut tap, ports, &habits, &say)?;
-            say(&format!("{limit}, so the store is emptied and connections are closed"));
+            let limit = self.serve(&mut tap, ports, &habits, &greeting, &say)?;
+            greeting = format!("{limit}, so the store is emptied and connections are closed");
         }
     }
 
@@ -56,6 +57,7 @@ impl Session {
         tap: &mut Tap<'_>,
         ports: &Ports,
         habits: &Habits,
+        greeting: &str,
         say: impl Fn(&str),
     ) -> Result<String, Error> {
         let epoch = tap.history().setup.epoch;
@@ -69,6 +71,8 @@ impl Session {
             wall_guard: Duration::ZERO,
         };
         let mut clients = BoardDevice::boot(&Board::default(), ports.clone(), &boot)?;
+        // Only now, since a boot resets whoever was waiting to be accepted.
+        greeting.lines().for_each(&say);
         let record = BootRecord { at, id: "grabli-0001".into(), ..BootRecord::default() };
         let number = tap.history_mut().add_boot(record);
         tap.set_time(at);
@@ -76,10 +80,14 @@ impl Session {
         loop {
             let quiet_at = tap.now() + QUIET;
             let now = clients.run(tap.next_deadline().min(quiet_at), &mut events)?;
-            let is_quiet = events.is_empty() && now >= quiet_at;
+            let mut is_quiet = events.is_empty() && now >= quiet_at;
             tap.set_time(now);
             events.drain(..).try_for_each(|event| tap.handle(number, event))?;
-            tap.advance(|_, connection, action| clients.act(connection, action))?;
+            // After a slow server, the pause may be over with the answer still to be written.
+            tap.advance(|_, connection, action| {
+                is_quiet = false;
+                clients.act(connection, action);
+            })?;
             let history = tap.history();
             told.news(&Case::new(history, habits, &self.terms)).iter().for_each(|line| say(line));
             if let Some(limit) = limit_reached(history, is_quiet) {

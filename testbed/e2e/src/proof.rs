@@ -59,21 +59,19 @@ impl Proof {
     }
 
     /// By the same path as `grabli check`, with the clean run first.
-    pub fn result(
-        &self,
-        servers: &mut Servers,
-        scratch: &Path,
-        clock: Clock,
-    ) -> Result<ScenarioResult, Error> {
+    pub fn result(&self, servers: &mut Servers, scratch: &Path) -> Result<ScenarioResult, Error> {
         let folder = tempfile::tempdir_in(scratch)?;
-        let session = self.device.session(folder.path(), clock, SEED)?;
+        let session = self.device.session(folder.path(), Clock::Warp, SEED)?;
         let watched = session.watch(servers)?;
         Ok(session.run(servers, &watched, &self.scenario)?.result(self.suite, &self.scenario))
     }
 
-    /// The verdict must be the expected one, whatever the snapshot says, and then match that too.
     pub fn run(&self, servers: &mut Servers, scratch: &Path) -> Result<Ran, Error> {
-        let result = self.result(servers, scratch, Clock::Warp)?;
+        Ok(self.verify(self.result(servers, scratch)?))
+    }
+
+    /// The verdict must be the expected one, whatever the snapshot says, and then match that too.
+    pub fn verify(&self, result: ScenarioResult) -> Ran {
         let expected =
             if self.expected == Expected::Faulty { Verdict::Fail } else { Verdict::Pass };
         let is_expected = result.verdict == expected;
@@ -82,7 +80,7 @@ impl Proof {
             (true, false) => Some("differs from its snapshot".into()),
             (true, true) => None,
         };
-        Ok(Ran { result, problem })
+        Ran { result, problem }
     }
 
     /// Both shells share one snapshot, so they must also agree with each other. insta prints the diff.

@@ -12,7 +12,7 @@ use grabli_link::Clock;
 use grabli_scenario::{Catalogue, DeviceKind, Params, Subject};
 
 #[test]
-fn each_defect_fails_the_scenarios_that_it_should_and_no_cure_fails_any() {
+fn each_defect_fails_the_scenarios_that_it_should_and_no_others() {
     let catalogue = Catalogue::built_in().unwrap();
     let mut entries = catalogue.select(&[]).unwrap();
     entries.retain(|entry| entry.scenario.subject == Subject::Device);
@@ -31,7 +31,8 @@ fn each_defect_fails_the_scenarios_that_it_should_and_no_cure_fails_any() {
     let devices = BTreeSet::from_iter(
         devices.map(|it| (it.device.options, it.device.kind == DeviceKind::Qemu)),
     );
-    let mut devices = Vec::from_iter(devices);
+    // A defect's row also shows all that the device passes without it.
+    let mut devices = Vec::from_iter(devices.into_iter().filter(|it| it.0.contains("defect=")));
     devices.push(("defect=two-faults".into(), false));
 
     let lab = Lab::open(|_| ()).unwrap();

@@ -43,8 +43,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8, Error> {
     let passing = lab.0.folder().join("ca.pem");
     std::fs::write(&passing, session.authority.ca_pem())?;
     let ca = authority::certificate_file(&session.profile).unwrap_or(passing);
-    super::print(&welcome(&ports.addresses(), &ca))?;
-    session.hold(&mut servers, &ports, |line| _ = super::print(&(plain(line) + "\n")))?;
+    let welcome = welcome(&ports.addresses(), &ca);
+    session.hold(&mut servers, &ports, welcome, |line| _ = super::print(&(plain(line) + "\n")))?;
     Ok(0)
 }
 

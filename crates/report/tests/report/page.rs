@@ -48,7 +48,7 @@ fn write(name: &str, results: &Results, runs: &[Run], comparison: Option<&Compar
 fn open(page: &Path) -> Seen {
     let probe = page.with_file_name("probe.html");
     fs::write(&probe, include_str!("probe.html")).unwrap();
-    let profile = tempfile::tempdir().unwrap();
+    let profile = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let run = |browser| {
         Command::new(browser)
             // Its sandbox does not start as root, or in most containers.

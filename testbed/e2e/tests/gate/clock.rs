@@ -1,3 +1,4 @@
+use std::thread;
 use std::time::Duration;
 
 use grabli_e2e::Reference;
@@ -22,14 +23,13 @@ fn same_on_both_clocks(kind: DeviceKind) {
     }
 }
 
+/// Side by side, since both mostly wait.
 #[test]
-fn a_program_gets_the_same_verdicts_on_the_real_clock() {
-    same_on_both_clocks(Host);
-}
-
-#[test]
-fn firmware_gets_the_same_verdicts_on_the_real_clock() {
-    same_on_both_clocks(Qemu);
+fn a_program_and_firmware_get_the_same_verdicts_on_the_real_clock() {
+    thread::scope(|scope| {
+        scope.spawn(|| same_on_both_clocks(Host));
+        same_on_both_clocks(Qemu);
+    });
 }
 
 #[test]
