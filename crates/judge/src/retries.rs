@@ -85,7 +85,11 @@ impl Shape {
         }
         let exact = |a: &f64, b: &f64| (a - b).abs() <= 2.0 * tolerance.as_secs_f64();
         let repeats =
-            |period: usize| gaps[1..].iter().zip(&gaps[1 + period..]).all(|(a, b)| exact(a, b));
-        if (1..gaps.len().min(200) / 2).any(repeats) { Self::Repeating } else { Self::Jittered }
+            |gaps: &[f64], period| gaps.iter().zip(&gaps[period..]).all(|(a, b)| exact(a, b));
+        // From the first delay, two that come again are enough. Later, two may be a jitter's cap.
+        let longest = gaps.len().min(200);
+        let is_repeating = (1..longest - 1).any(|period| repeats(&gaps, period))
+            || (1..longest / 2).any(|period| repeats(&gaps[1..], period));
+        if is_repeating { Self::Repeating } else { Self::Jittered }
     }
 }

@@ -114,6 +114,7 @@ fn shapes_are_named() {
         (&[11.0, 13.0, 19.0, 37.0], Shape::Exponential),
         (&[0.0, 2.0, 4.0, 8.0, 16.0, 32.0], Shape::Exponential),
         (&[1.0, 1.0, 58.0, 1.0, 1.0, 58.0, 1.0, 1.0, 58.0], Shape::Repeating),
+        (&[2.0, 2.0, 302.0, 2.0, 2.0], Shape::Repeating),
         (&[0.7, 0.4, 3.1, 2.2, 15.0, 9.3], Shape::Jittered),
     ] {
         let gaps = Vec::from_iter(delays.iter().copied().map(Duration::from_secs_f64));
