@@ -352,11 +352,11 @@ mod host {
                     _ => (200, "[]"),
                 };
             let length = body.len();
-            write!(
+            // A client that needs only the status may hang up before the body.
+            let _ = write!(
                 stream,
                 "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
-            )
-            .unwrap();
+            );
         }
     }
 
