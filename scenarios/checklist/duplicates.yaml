@@ -8,6 +8,7 @@ fix: >-
   number.
 
 needs: [http]
+also_on_pipeline: true
 steps:
   - wait: { stored: 2 }
   - cut: { at: reply, attempts: 1 }

@@ -6,6 +6,7 @@ fix: >-
   `telemetry.buffer`.
 
 params: { outage: 6h }
+also_on_pipeline: true
 steps:
   - wait: { stored: 3 }
   - down: { for: $outage }

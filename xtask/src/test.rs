@@ -19,7 +19,7 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
 
     // Now, so that tests which start side by side do not each build them.
-    shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu"]))?;
+    shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu", "pipeline"]))?;
     let tools = examples::prepare()?;
     examples::lint(&tools)?;
 

@@ -6,6 +6,7 @@ mod chain;
 mod commands;
 mod download;
 mod ingest;
+mod pipeline;
 mod server;
 mod settings;
 mod store;
@@ -27,6 +28,14 @@ pub enum Error {
     Row(#[from] serde_json::Error),
     #[error(transparent)]
     Hub(#[from] grabli_hub::Error),
+    #[error(transparent)]
+    Gateway(#[from] grabli_gateway::Error),
+    #[error("the gateway refused a message: {0}")]
+    Refused(#[from] grabli_gateway::Refusal),
+    #[error("the log gave back a body that no longer parses: {0}")]
+    Damaged(#[from] grabli_history::Malformed),
+    #[error("the log refers to an object that the bucket lacks")]
+    Dangling,
     #[error("the cloud failed: {0}")]
     Io(#[from] std::io::Error),
 }

@@ -10,6 +10,7 @@ use grabli_history::{DeviceTime, ExchangeNo, Instance, Message, Row};
 use tokio::sync::oneshot;
 
 use crate::chain::Chain;
+use crate::pipeline::Pipeline;
 use crate::store::Store;
 use crate::tokens::Tokens;
 use crate::{CloudHub, Error, Settings, api, ingest};
@@ -47,6 +48,9 @@ pub(crate) struct State {
     pub settings: Arc<Settings>,
     pub turn: Turn,
     pub store: Store,
+    /// If there is one, the store has only what was read back from it.
+    pub pipeline: Option<Pipeline>,
+    pub has_read_the_log: bool,
     pub tokens: Tokens,
     /// A failure while serving a request, kept for the tap, which must not blame the device.
     pub failure: Option<Error>,
@@ -79,6 +83,17 @@ impl Cloud {
     pub fn begin(&self, settings: Arc<Settings>) -> Result<(), Error> {
         *self.state.lock() = State::new(settings)?;
         self.hub.clear()
+    }
+
+    /// For the rest of this run, readings go through a gateway with these settings.
+    pub fn store_in_pipeline(&self, settings: grabli_gateway::Settings) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        state.pipeline = Some(Pipeline::open(settings, state.calendar())?);
+        Ok(())
+    }
+
+    pub fn has_read_the_log(&self) -> bool {
+        self.state.lock().has_read_the_log
     }
 
     pub fn hub(&self) -> &CloudHub {
@@ -124,7 +139,15 @@ impl State {
     fn new(settings: Arc<Settings>) -> Result<Self, Error> {
         let lifetime = settings.login.lifetime.map_or(Duration::from_hours(24), |span| span.0);
         let tokens = Tokens::new(settings.seed, lifetime);
-        Ok(Self { settings, turn: Turn::default(), store: Store::open()?, tokens, failure: None })
+        Ok(Self {
+            settings,
+            turn: Turn::default(),
+            store: Store::open()?,
+            pipeline: None,
+            has_read_the_log: false,
+            tokens,
+            failure: None,
+        })
     }
 
     pub(crate) fn calendar(&self) -> SystemTime {

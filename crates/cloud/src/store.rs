@@ -1,7 +1,8 @@
 use grabli_history::{ExchangeNo, Reading, Row};
 use rusqlite::Connection;
 
-use crate::{Error, Turn};
+use crate::Error;
+use crate::ingest::Origin;
 
 /// The database itself refuses a second row with one key. A row with no key is always new.
 const SCHEMA: &str = "
@@ -26,7 +27,7 @@ impl Store {
     /// False for a repeat.
     pub(crate) fn insert(
         &self,
-        turn: &Turn,
+        origin: &Origin,
         key: Option<&str>,
         reading: &Reading,
     ) -> Result<bool, Error> {
@@ -34,9 +35,9 @@ impl Store {
             "INSERT OR IGNORE INTO readings (device, key, exchange, reading) VALUES (?, ?, ?, ?)",
         )?;
         Ok(insert.execute((
-            turn.instance.0,
+            origin.instance,
             key,
-            turn.exchange.0,
+            origin.exchange,
             serde_json::to_string(reading)?,
         ))? == 1)
     }

@@ -45,4 +45,4 @@ macro_rules! testbed_errors {
     )*};
 }
 
-testbed_errors!(grabli_lab::Error, grabli_tap::Error, std::io::Error);
+testbed_errors!(grabli_gateway::Error, grabli_lab::Error, grabli_tap::Error, std::io::Error);

@@ -6,6 +6,7 @@ mod exchange;
 mod habits;
 mod hub;
 mod identity;
+mod pipeline;
 mod reading;
 mod run;
 mod telemetry;
@@ -19,6 +20,9 @@ pub use hub::{
     Timing,
 };
 pub use identity::{Identity, ReadingKey, Stream, channel_of};
+pub use pipeline::{
+    Attempt, Conduct, Contents, DataStream, Digest, Heard, LogRecord, PipelineLog, Reroute, Sent,
+};
 pub use reading::{Field, Format, Malformed, Message, Reading};
 pub use run::{
     Boot, BootNo, Command, Fault, FaultNo, History, Instance, Line, Probe, Push, Recovery, Row,

@@ -7,7 +7,9 @@ use grabli_wire::mqtt::Publish;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Connection, ConnectionNo, Exchange, ExchangeNo, HubLog, Reading, Segment};
+use crate::{
+    Connection, ConnectionNo, Exchange, ExchangeNo, HubLog, PipelineLog, Reading, Segment,
+};
 
 /// Each table is in the order of time.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +25,7 @@ pub struct History {
     pub commands: Vec<Command>,
     pub pushes: Vec<Push>,
     pub hub: HubLog,
+    pub pipeline: PipelineLog,
     pub probes: Vec<Probe>,
     pub console: Vec<Line>,
     pub names_looked_up: Vec<String>,

@@ -40,6 +40,9 @@ pub(crate) fn summarise(case: &Case<'_>, notes: &mut Notes) {
     if !answers.is_empty() {
         notes.fact(format!("answers: {}", answers.join("; ")));
     }
+    if case.history.pipeline.holds_the_rows {
+        notes.fact("the rows were read back from Kafka");
+    }
 }
 
 pub(crate) fn apply(case: &Case<'_>, notes: &mut Notes) {

@@ -1,4 +1,4 @@
-//! The part of the Compose format that `compose/testbed.yaml` uses.
+//! The part of the Compose format that the files in `compose/` use.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,11 +20,14 @@ pub enum Service {
     B2,
     Mosquitto,
     Qemu,
+    Kafka,
+    S3,
 }
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Topology {
     pub services: BTreeMap<Service, ServiceSpec>,
+    #[serde(default)]
     pub networks: BTreeMap<String, NetworkSpec>,
 }
 
@@ -64,13 +67,15 @@ pub(crate) struct NetworkSpec {
 
 impl Topology {
     pub(crate) fn built_in() -> Result<Self, Error> {
-        let parse = || {
-            let mut document: serde_yaml::Value =
-                serde_yaml::from_str(include_str!("../assets/compose/testbed.yaml"))?;
+        let parse = |text| {
+            let mut document: serde_yaml::Value = serde_yaml::from_str(text)?;
             document.apply_merge()?;
-            serde_yaml::from_value(document)
+            serde_yaml::from_value::<Self>(document)
         };
-        parse().map_err(|error| Error::Compose(error.to_string()))
+        let read = |text| parse(text).map_err(|error| Error::Compose(error.to_string()));
+        let mut all = read(include_str!("../assets/compose/testbed.yaml"))?;
+        all.services.extend(read(include_str!("../assets/compose/pipeline.yaml"))?.services);
+        Ok(all)
     }
 
     pub(crate) fn service(&self, service: Service) -> Result<&ServiceSpec, Error> {

@@ -17,7 +17,7 @@ pub enum Error {
     Server { service: Service, what: &'static str, log: String },
     #[error("cannot start `{0}` in its container: {1}")]
     Launch(Service, Box<Self>),
-    #[error("compose/testbed.yaml: {0}")]
+    #[error("the Compose files are wrong: {0}")]
     Compose(String),
     #[error("the run was interrupted")]
     Closed,

@@ -62,6 +62,13 @@ fn lock_builds() -> std::io::Result<File> {
     Ok(file)
 }
 
+/// A build that downloads over HTTPS must trust the proxy that the host does, if there is one.
+fn host_authorities() -> Vec<u8> {
+    let usual = ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+    let mut bundles = std::env::var_os("SSL_CERT_FILE").into_iter().chain(usual.map(Into::into));
+    bundles.find_map(|path| std::fs::read(path).ok()).unwrap_or_default()
+}
+
 async fn build(
     docker: &Docker,
     image: &ImageName,
@@ -69,11 +76,13 @@ async fn build(
     base: &str,
     say: &impl Fn(&str),
 ) -> Result<(), Error> {
-    let mut header = tar::Header::new_gnu();
-    header.set_size(dockerfile.len() as u64);
-    header.set_mode(0o644);
     let mut context = tar::Builder::new(Vec::new());
-    context.append_data(&mut header, "Dockerfile", dockerfile)?;
+    for (name, contents) in [("Dockerfile", dockerfile), ("host-ca.pem", &host_authorities())] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(contents.len() as u64);
+        header.set_mode(0o644);
+        context.append_data(&mut header, name, contents)?;
+    }
 
     // On the host's network, the build reaches whichever package mirror the host does.
     let options = BuildImageOptionsBuilder::new()

@@ -1,4 +1,4 @@
-//! Images, containers and the real servers in them, as `compose/testbed.yaml` describes them.
+//! Images, containers and the real servers in them, as the files in `compose/` describe them.
 //!
 //! A container only waits for its lab to end. Each server is a process started in it, so that a
 //! scenario can kill and restart one in milliseconds.
@@ -11,11 +11,13 @@ mod error;
 mod image;
 mod lab;
 mod process;
+mod relay;
 mod stack;
 mod sweep;
 
 pub use compose::Service;
 pub use error::Error;
 pub use lab::{Lab, Progress};
+pub use relay::Relay;
 pub use stack::{Emulators, Stack};
 pub use sweep::Swept;

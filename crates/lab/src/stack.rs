@@ -14,7 +14,7 @@ use testcontainers::{GenericImage, ImageExt};
 use crate::compose::{ServiceSpec, interpolate};
 use crate::process::Tethered;
 use crate::sweep::LABEL;
-use crate::{Error, Lab, Service};
+use crate::{Error, Lab, Relay, Service};
 
 /// Where containers see [`Stack::dir`].
 const DIR_INSIDE: &str = "/run/grabli";
@@ -53,6 +53,20 @@ impl Stack {
         let name = self.spec(service)?.hints.socket.as_ref();
         let name = name.ok_or_else(|| Error::Compose(format!("`{service}` has no socket")))?;
         Ok(self.dir.join(name))
+    }
+
+    /// A loopback port that leads to a server's socket, whether or not the server runs yet.
+    pub fn relay(&self, service: Service) -> Result<Relay, Error> {
+        Ok(self.lab.0.runtime.block_on(Relay::open(self.socket(service)?))?)
+    }
+
+    /// Runs a shell script beside a server that was started, and gives the end of what it prints.
+    pub fn shell(&self, service: Service, script: &str) -> Result<String, Error> {
+        let argv = ["sh", "-ec", script].map(String::from);
+        self.lab.0.runtime.block_on(async {
+            let shell = Tethered::spawn(&self.lab.0.docker, &self.containers[&service], &argv);
+            Ok(shell.await?.output().await)
+        })
     }
 
     pub fn is_running(&self, service: Service) -> bool {

@@ -4,7 +4,7 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::{InputError, Params, Scenario, ScenarioId, Source};
+use crate::{InputError, Params, Scenario, ScenarioId, Source, Store};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
@@ -31,6 +31,7 @@ pub enum Suite {
     Mqtt,
     Field,
     Commands,
+    Pipeline,
     Soak,
     /// The user's own scenarios.
     #[default]
@@ -51,7 +52,7 @@ pub struct Catalogue(Vec<Entry>);
 
 impl Suite {
     pub fn runs_by_default(self) -> bool {
-        self != Self::Soak
+        !matches!(self, Self::Pipeline | Self::Soak)
     }
 }
 
@@ -66,7 +67,14 @@ impl Entry {
     }
 
     pub fn with(&self, overrides: &Params) -> Result<Scenario, InputError> {
-        Scenario::parse(self.id().clone(), &self.source, overrides)
+        let Scenario { store, rake, .. } = self.scenario;
+        Ok(Scenario { store, rake, ..Scenario::parse(self.id().clone(), &self.source, overrides)? })
+    }
+
+    fn on_pipeline(&self) -> Self {
+        let id = ScenarioId(format!("{}-on-pipeline", self.id()));
+        let scenario = Scenario { id, store: Store::Pipeline, rake: None, ..self.scenario.clone() };
+        Self { suite: Suite::Pipeline, scenario, source: self.source.clone() }
     }
 }
 
@@ -77,7 +85,9 @@ impl Catalogue {
             for file in BUILT_IN.get_dir(suite.to_string()).into_iter().flat_map(Dir::files) {
                 let source =
                     Source::new(format!("scenarios/{}", file.path().display()), file.contents())?;
-                entries.push(Entry::new(suite, file.path(), source)?);
+                let entry = Entry::new(suite, file.path(), source)?;
+                entries.extend(entry.scenario.also_on_pipeline.then(|| entry.on_pipeline()));
+                entries.push(entry);
             }
         }
         entries.sort_by_key(|it| (it.suite, it.scenario.rake.unwrap_or(u8::MAX), it.id().clone()));

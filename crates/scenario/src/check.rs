@@ -76,6 +76,20 @@ pub enum Check {
     DownloadVerified,
     /// Messages come at their usual rate all through the run.
     Steady,
+    /// Each message that the gateway acknowledged is in the log, byte for byte.
+    AcksAreDurable,
+    /// The gateway acknowledges each message of a proper device in the end.
+    NoneTurnedAway,
+    /// Each reference in the log leads to an object, and each object with no record has an expiry.
+    ReferencesHold,
+    /// No partition has more than this percentage of its even share.
+    PartitionsEven(Count<10_000>),
+    /// No invalid message is acknowledged or logged, and the health view names just the rogues.
+    RoguesContained,
+    /// While bulk data is shed, no alarm is, and none waits longer than this.
+    AlarmsFirst(Span),
+    /// Each message is in the topic that its stream had when it arrived.
+    RoutesFollowed,
 }
 
 impl Check {

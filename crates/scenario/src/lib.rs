@@ -5,6 +5,7 @@ mod check;
 mod error;
 mod fault;
 mod need;
+mod pipeline;
 pub mod profile;
 mod scenario;
 mod source;
@@ -16,6 +17,7 @@ pub use check::Check;
 pub use error::{InputError, near};
 pub use fault::{Effect, Framing, HeaderCase, Point, Server, Traffic, Window};
 pub use need::Need;
+pub use pipeline::{GatewaySetup, GatewayStep, RouteStep, SendStep, Sink, Store, Transport};
 pub use profile::Profile;
 pub use scenario::{
     Balancer, Defaults, DeviceKind, Expected, Params, Reproduce, Scenario, ScenarioId, Subject,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::source::pattern;
 use crate::values::{Count, List, Span};
-use crate::{Check, InputError, Need, Source, Step};
+use crate::{Check, InputError, Need, Source, Step, Store};
 
 /// The name of a scenario's file, without `.yaml`.
 #[derive(
@@ -51,6 +51,11 @@ pub struct Scenario {
     pub params: Params,
     /// The run gets a fresh `lb`, set up like this.
     pub balancer: Option<Balancer>,
+    #[serde(default)]
+    pub store: Store,
+    /// For a built-in scenario: the suite `pipeline` has it too, as `ID-on-pipeline`.
+    #[serde(default)]
+    pub also_on_pipeline: bool,
     pub steps: Vec<Step>,
     pub expect: Vec<Check>,
     /// How `cargo xtask e2e` proves the scenario on the reference device.
@@ -165,6 +170,9 @@ impl Scenario {
         let scenario: Self = source.with_text(text.into_owned()).parse()?;
         if scenario.expect.is_empty() {
             return Err(source.error_at(&["expect"], "a scenario that expects nothing cannot fail"));
+        }
+        if let Some(problem) = crate::pipeline::misplaced(&scenario.steps) {
+            return Err(source.error_at(&["steps"], problem));
         }
         let bad = |name: &'static str| move |problem| source.error_at(&["params", name], problem);
         let defaults = Defaults {

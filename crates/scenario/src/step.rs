@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::fault::verbs;
 use crate::values::{Count, Span};
-use crate::{Effect, Window};
+use crate::{Effect, GatewayStep, RouteStep, SendStep, Sink, Window};
 
 macro_rules! steps {
     ({ $($plain:tt)* } faults: $($verb:ident)*) => {
@@ -60,6 +60,19 @@ steps! {
         Fleet(FleetStep),
         /// Asks the cloud for a report, which takes a chain of three services of 2 s each.
         Report(ReportStep),
+        /// Starts the ingest gateway on an empty log, in place of the device. It comes first.
+        Gateway(GatewayStep),
+        /// Devices of the testbed's own begin to send to the gateway. The next step does not wait.
+        Send(SendStep),
+        /// The gateway's connections to this server stay open, and carry nothing.
+        Freeze(Sink),
+        Thaw,
+        /// Ends the gateway and all that it holds, and starts another at once.
+        KillGateway,
+        /// Sends a stream to another topic.
+        Route(RouteStep),
+        /// Thaws the servers, lets the senders finish, and reads Kafka and S3.
+        ReadBack,
     }
     faults: Reply Down Refuse Cut Silence Withhold Lose TimeOut Delay Pause Corrupt Reshape Split Merge Throttle
         Stall Overload Present Network Kill

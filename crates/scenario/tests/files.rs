@@ -1,7 +1,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use grabli_scenario::{Catalogue, InputError, Params, Profile, Scenario, ScenarioId, Source, Span};
+use grabli_scenario::{
+    Catalogue, InputError, Params, Profile, Scenario, ScenarioId, Source, Span, Step, Store, Suite,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -95,6 +97,25 @@ fn a_mistake_in_a_profile_gets_its_line_and_a_suggestion() {
     insta::assert_snapshot!(
         mistakes.map(|text| profile(text).unwrap_err().to_string()).join("\n\n")
     );
+}
+
+#[test]
+fn kafka_and_s3_are_for_the_suite_pipeline_alone() {
+    let catalogue = Catalogue::built_in().unwrap();
+    for entry in catalogue.entries() {
+        let Scenario { store, steps, .. } = entry.with(&Params::new()).unwrap();
+        let needs_them = store == Store::Pipeline || matches!(steps[0], Step::Gateway(_));
+        assert_eq!(needs_them, entry.suite == Suite::Pipeline, "{}", entry.id());
+    }
+    assert!(catalogue.select(&[]).unwrap().iter().all(|it| it.suite != Suite::Pipeline));
+}
+
+#[test]
+fn a_scenario_drives_the_gateway_or_a_device_and_not_both() {
+    let error =
+        |step| scenario(SCENARIO.replace("wait: { stored: 3 }", step)).unwrap_err().to_string();
+    assert!(error("gateway: {}").contains("there is no device"));
+    assert!(error("kill-gateway").contains("need `gateway` as the first step"));
 }
 
 #[test]

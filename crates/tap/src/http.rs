@@ -135,6 +135,7 @@ impl Http {
         let effects = effects.to_vec();
         let asked = Asked { exchange, effects, retry_after, to_head, can_chunk, proxy_deadline };
         world.servers.cloud.expect(world.turn(exchange, order));
+        world.servers.make_room(raw.len())?;
 
         let upstream = match world.balancer.take() {
             Some(upstream) => upstream,

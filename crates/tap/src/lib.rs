@@ -13,6 +13,7 @@ mod mqtt;
 mod outbox;
 mod rules;
 mod servers;
+mod sinks;
 mod tap;
 mod tls;
 mod world;
@@ -20,6 +21,7 @@ mod world;
 pub use hub::{Call, allow_many_connections};
 pub use rules::Limits;
 pub use servers::Servers;
+pub use sinks::Sinks;
 pub use tap::Tap;
 pub use tls::{Authority, Pem};
 

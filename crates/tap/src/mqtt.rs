@@ -257,6 +257,7 @@ fn store_published(latest: ExchangeNo, world: &mut World<'_>) -> Result<(), Erro
         });
         if let Some((exchange, _)) = origin {
             let message = Message::mqtt(&published.topic, &published.payload);
+            world.servers.make_room(published.payload.len())?;
             world.servers.cloud.take_published(world.turn(exchange, None), message)?;
         }
     }

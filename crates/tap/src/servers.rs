@@ -7,7 +7,7 @@ use grabli_lab::Service::{B1, B2, Lb, Mosquitto};
 use grabli_lab::{Emulators, Lab, Service, Stack};
 use grabli_scenario::{Balancer, Server};
 
-use crate::Error;
+use crate::{Error, Sinks};
 
 /// Wall time after which a server that owes an answer counts as hung.
 pub(crate) const ANSWER_GUARD: Duration = Duration::from_secs(60);
@@ -19,6 +19,9 @@ pub(crate) const ANSWER_GUARD: Duration = Duration::from_secs(60);
 pub struct Servers {
     pub(crate) cloud: Cloud,
     subscriber: Option<Subscriber>,
+    sinks: Option<Sinks>,
+    /// What fits into a record, while the store is the pipeline.
+    inline_bytes: Option<u64>,
     stack: Stack,
     balancer: Balancer,
     killed: Vec<Server>,
@@ -37,6 +40,8 @@ impl Servers {
         Ok(Self {
             cloud,
             subscriber: None,
+            sinks: None,
+            inline_bytes: None,
             stack,
             balancer,
             killed: Vec::new(),
@@ -49,6 +54,7 @@ impl Servers {
     /// Undoes what the last run did. With `fresh`, `lb` has never seen a request.
     pub fn prepare(&mut self, fresh: Option<Balancer>) -> Result<(), Error> {
         self.killed.clear();
+        self.inline_bytes = None;
         if std::mem::take(&mut self.broker_is_used) {
             self.stop_broker();
         }
@@ -71,6 +77,36 @@ impl Servers {
 
     pub fn emulators(&mut self) -> Result<Emulators, Error> {
         self.timed(Stack::emulators)
+    }
+
+    pub fn sinks(&mut self) -> Result<&Sinks, Error> {
+        Ok(self.sinks_and_stack()?.0)
+    }
+
+    /// Gives a gateway's settings for an empty log.
+    pub fn renew_sinks(&mut self) -> Result<grabli_gateway::Settings, Error> {
+        let (sinks, stack) = self.sinks_and_stack()?;
+        Ok(sinks.renew(stack)?)
+    }
+
+    pub fn start_bucket(&mut self) -> Result<(), Error> {
+        let (sinks, stack) = self.sinks_and_stack()?;
+        Ok(sinks.start(stack, grabli_gateway::Server::Bucket)?)
+    }
+
+    /// For the rest of this run. Call it once the tap has begun.
+    pub fn store_in_pipeline(&mut self) -> Result<(), Error> {
+        let settings = self.renew_sinks()?;
+        self.inline_bytes = Some(settings.limits.inline_bytes);
+        Ok(self.cloud.store_in_pipeline(settings)?)
+    }
+
+    /// Starts S3 if the store needs it for a message of this size.
+    pub(crate) fn make_room(&mut self, bytes: usize) -> Result<(), Error> {
+        match self.inline_bytes {
+            Some(limit) if bytes as u64 > limit => self.start_bucket(),
+            _ => Ok(()),
+        }
     }
 
     pub fn check_health(&self) -> Result<(), Error> {
@@ -122,6 +158,11 @@ impl Servers {
             }
         };
         Ok(self.subscriber.insert(subscriber))
+    }
+
+    fn sinks_and_stack(&mut self) -> Result<(&mut Sinks, &mut Stack), Error> {
+        let sinks = self.sinks.take().map_or_else(|| Sinks::new(&self.stack), Ok)?;
+        Ok((self.sinks.insert(sinks), &mut self.stack))
     }
 
     fn start_nginx(&mut self) -> Result<(), Error> {

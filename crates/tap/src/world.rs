@@ -130,6 +130,7 @@ impl World<'_> {
     pub(crate) fn read_store(&mut self) -> Result<(), Error> {
         let rows = self.servers.cloud.rows_after(self.history.rows.len())?;
         self.history.rows.extend(rows);
+        self.history.pipeline.holds_the_rows = self.servers.cloud.has_read_the_log();
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod fleet;
+mod pipeline;
 mod report;
 mod steps;
 mod waits;
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 use grabli_history::{Boot as BootRecord, BootNo, DeviceTime, Habits, History, Instance};
 use grabli_link::{Boot, Clock, Device, Event, Network, Timekeeping};
 use grabli_scenario::profile::Kind;
-use grabli_scenario::{Defaults, Scenario};
+use grabli_scenario::{Defaults, Scenario, Store};
 use grabli_tap::{Servers, Tap};
 
 pub(crate) use fleet::ids as fleet_ids;
@@ -36,6 +37,8 @@ pub(crate) struct Run<'a> {
     /// It runs in place of the devices, and borrows its ids.
     fleet: Option<fleet::Fleet<'a>>,
     fleet_ids: &'a [String],
+    /// So does this.
+    stage: Option<pipeline::Stage>,
     /// What steps have done to the network for good, and what the devices were last told.
     network: Network,
     network_set: Network,
@@ -69,7 +72,10 @@ impl<'a> Run<'a> {
         }
         let (setup, is_firmware) = (session.setup(), session.device.kind() == Kind::Firmware);
         let settings = session.cloud_settings(habits, setup.epoch, seed);
-        let tap = Tap::new(servers, &session.authority, settings, setup, is_firmware)?;
+        let mut tap = Tap::new(servers, &session.authority, settings, setup, is_firmware)?;
+        if scenario.is_some_and(|it| it.store == Store::Pipeline) {
+            tap.servers().store_in_pipeline()?;
+        }
         let (devices, network, network_set, worst_lag, peak_stack) = Default::default();
         let defaults = scenario.map(|scenario| scenario.defaults).unwrap_or_default();
         Ok(Self {
@@ -81,6 +87,7 @@ impl<'a> Run<'a> {
             devices,
             fleet: None,
             fleet_ids,
+            stage: None,
             network,
             network_set,
             timekeeping: Timekeeping::Warped,
@@ -179,6 +186,8 @@ impl<'a> Run<'a> {
     fn step(&mut self, limit: DeviceTime) -> Result<(), Error> {
         if let Some(fleet) = &mut self.fleet {
             return fleet.step(limit, &mut self.tap);
+        } else if let Some(stage) = &mut self.stage {
+            return stage.step(limit, &mut self.tap);
         }
         self.act()?;
         let now = self.now();

@@ -15,7 +15,7 @@ const MOST_BITES: u32 = 50_000;
 
 impl Run<'_> {
     pub(crate) fn perform(&mut self, steps: &[Step]) -> Result<(), Error> {
-        if !matches!(steps.first(), Some(Step::Boot(_) | Step::Fleet(_))) {
+        if !matches!(steps.first(), Some(Step::Boot(_) | Step::Fleet(_) | Step::Gateway(_))) {
             self.boot(&BootStep::default())?;
         }
         for (at, step) in steps.iter().enumerate() {
@@ -63,6 +63,13 @@ impl Run<'_> {
                     self.fleet = Some(Fleet::boot(step, self.fleet_ids, &mut self.tap)?);
                 }
                 Step::Report(step) => self.ask_for_report(step)?,
+                Step::Gateway(step) => self.start_gateway(step)?,
+                Step::Send(step) => self.start_senders(step)?,
+                Step::Freeze(sink) => self.freeze(*sink)?,
+                Step::Thaw => self.thaw()?,
+                Step::KillGateway => self.kill_gateway()?,
+                Step::Route(step) => self.reroute(step)?,
+                Step::ReadBack => self.read_pipeline_back()?,
                 Step::Eavesdrop => self.eavesdrop()?,
                 fault => {
                     fault.fault().map_or(Ok(()), |(effect, window)| self.inflict(effect, window))?

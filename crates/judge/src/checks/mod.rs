@@ -7,6 +7,7 @@ mod fleet;
 mod hub;
 mod mqtt;
 mod pace;
+mod pipeline;
 mod replies;
 mod restarts;
 mod secrets;
@@ -54,6 +55,17 @@ pub(crate) fn run(check: Check, case: &Case<'_>, notes: &mut Notes) {
         Check::PollsCalmly => commands::polls_calmly(case, notes),
         Check::OnSchedule => hub::on_schedule(case, notes),
         Check::GroupReached => hub::group_reached(case, notes),
+        Check::AcksAreDurable => pipeline::open(case, notes, pipeline::acks_are_durable),
+        Check::NoneTurnedAway => pipeline::open(case, notes, pipeline::none_turned_away),
+        Check::ReferencesHold => pipeline::open(case, notes, pipeline::references_hold),
+        Check::RoguesContained => pipeline::open(case, notes, pipeline::rogues_contained),
+        Check::RoutesFollowed => pipeline::open(case, notes, pipeline::routes_followed),
+        Check::PartitionsEven(percent) => {
+            pipeline::open(case, notes, |it, notes| pipeline::partitions_even(it, notes, percent.0))
+        }
+        Check::AlarmsFirst(budget) => {
+            pipeline::open(case, notes, |it, notes| pipeline::alarms_first(it, notes, budget))
+        }
         Check::StaysConnected => mqtt::stays_connected(case, notes),
         Check::NumberingContinues => restarts::numbering_continues(case, notes),
     }

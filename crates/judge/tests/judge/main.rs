@@ -3,6 +3,7 @@
 mod delivery;
 mod identity;
 mod numbers;
+mod pipeline;
 mod retries;
 mod standing;
 mod story;
