@@ -1,11 +1,13 @@
 //! Proves the scenarios: each runs on the reference device with its defect, where the rake must be
 //! found, and without, where the run must be clean.
 
+mod pipeline;
 mod proof;
 mod reference;
 mod sample;
 mod user;
 
+pub use pipeline::{Client, GatewayProcess, Pipeline};
 pub use proof::{Proof, Ran, proofs};
 pub use reference::{Reference, built};
 pub use sample::sample;

@@ -14,7 +14,7 @@ use grabli_scenario::{Catalogue, DeviceKind, Expected, Span};
 #[derive(Parser)]
 #[command(name = "cargo xtask e2e")]
 struct Arguments {
-    /// By default, every suite but `soak`
+    /// By default, every suite but `pipeline` and `soak`
     #[arg(value_name = "ID|SUITE", value_delimiter = ',')]
     names: Vec<String>,
     /// By default, both
@@ -115,7 +115,7 @@ impl Checklist<'_> {
         let scenario = &runs[0].0.scenario;
         let rake = scenario.rake.map(|number| format!("{number}.")).unwrap_or_default();
         println!(
-            "{rake:>4} {:22} {}  {}  {}",
+            "{rake:>4} {:23} {}  {}  {}",
             scenario.id,
             mark(Expected::Faulty, "reproduced"),
             mark(Expected::Cured, "cured"),

@@ -3,6 +3,7 @@
 mod clock;
 mod hub;
 mod measure;
+mod pipeline;
 mod scale;
 mod steady;
 mod tap;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, Part)] = &[
     ("check", verdict::check),
     ("tap", tap::overhead),
     ("hub", hub::subscribers),
+    ("pipeline", pipeline::run),
     ("scale", scale::run),
     ("judge", scale::judging),
     (ONLY_BY_NAME, steady::repeats),
