@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
-use std::{env, fs};
+use std::process::Command;
+use std::{env, fs, thread};
 
 use crate::shell::{self, Failure, Outcome, command, output};
 use crate::{e2e, examples, firmware};
@@ -18,8 +19,20 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     shell::run(&mut command("cargo clippy --workspace --locked --all-targets -- -D warnings"))?;
     shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
 
-    // Now, so that tests which start side by side do not each build them.
-    shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu", "pipeline"]))?;
+    // Now, so that tests which start side by side do not each build them. Installing packages keeps
+    // only one core busy, and so does much of the broker's build.
+    let mut slowest = e2e::program("image")?;
+    let mut tests = thread::scope(|scope| {
+        let pipeline = scope.spawn(move || shell::run(slowest.arg("pipeline")));
+        let tests = prepare_tests();
+        pipeline.join().expect("running a command does not panic").and(tests)
+    })?;
+    shell::run(tests.args(nextest))
+}
+
+/// Gives nextest's command, with all that it needs built.
+fn prepare_tests() -> Outcome<Command> {
+    shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu"]))?;
     let tools = examples::prepare()?;
     examples::lint(&tools)?;
 
@@ -36,7 +49,8 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
                 .arg(format!("crates/{name}/Cargo.toml")),
         )?;
     }
-    shell::run(tests.args(nextest))
+    shell::run(&mut command("cargo test --no-run --workspace --locked --exclude xtask --quiet"))?;
+    Ok(tests)
 }
 
 /// `PATH`, with nextest and a browser. What the machine lacks goes into the target folder.

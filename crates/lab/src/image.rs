@@ -43,10 +43,13 @@ pub(crate) async fn ensure(
         return Ok(image);
     }
 
-    let _one_builder_at_a_time = tokio::task::spawn_blocking(lock_builds).await;
+    let _one_builder = lock_build(name).await;
     if !has_image(docker, &image.to_string()).await? {
         let say = |line: &str| progress(Progress::Building { image: name, line });
-        let base = base_image::ensure(docker, &say).await?;
+        let base = {
+            let _one_builder = lock_build("base").await;
+            base_image::ensure(docker, &say).await?
+        };
         build(docker, &image, dockerfile, base, &say).await?;
         progress(Progress::Built { image: name });
     }
@@ -55,11 +58,10 @@ pub(crate) async fn ensure(
 
 /// Spares processes that start together from building the same image. Building twice is harmless,
 /// so a lock that cannot be had is no error.
-fn lock_builds() -> std::io::Result<File> {
-    let path = std::env::temp_dir().join("grabli-images.lock");
-    let file = File::create_new(&path).or_else(|_| File::open(&path))?;
-    file.lock()?;
-    Ok(file)
+async fn lock_build(name: &str) -> Option<File> {
+    let path = std::env::temp_dir().join(format!("grabli-image-{name}.lock"));
+    let file = File::create_new(&path).or_else(|_| File::open(&path)).ok()?;
+    tokio::task::spawn_blocking(move || file.lock().ok().map(|()| file)).await.ok()?
 }
 
 /// A build that downloads over HTTPS must trust the proxy that the host does, if there is one.
