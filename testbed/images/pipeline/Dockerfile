@@ -6,6 +6,8 @@ FROM $BASE
 # compiled: with its memory engine alone, and only its checksum optimised, to take the least time.
 # grabli adds the host's CAs, in case a proxy ends TLS. The pattern lets a build do without them.
 COPY Dockerfile host-ca.pe[m] /tmp/build/
+# Compiling is quicker outside the image's layers.
+VOLUME /tmp
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends \
       kcat protobuf-compiler socat ca-certificates gcc libc6-dev python3-pip \
@@ -26,4 +28,4 @@ asyncio.run(rattler.install([*records.values()], os.path.abspath("conda"), show_
  && cargo install tansu --version 0.6.0 --locked --debug --features dynostore \
       --config profile.toml --root /usr/local \
  && apt-get purge --yes --autoremove gcc libc6-dev python3-pip \
- && rm -rf /tmp/build /var/lib/apt/lists/*
+ && rm -rf /var/lib/apt/lists/*
