@@ -16,8 +16,6 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     }
     shell::run(&mut command("cargo fmt --all --check"))?;
     shell::run(&mut firmware::cargo("fmt --check")?)?;
-    shell::run(&mut command("cargo clippy --workspace --locked --all-targets -- -D warnings"))?;
-    shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
 
     // Now, so that tests which start side by side do not each build them. Installing packages keeps
     // only one core busy, and so does much of the broker's build.
@@ -30,9 +28,11 @@ pub(crate) fn run(nextest: &[String]) -> Outcome {
     shell::run(tests.args(nextest))
 }
 
-/// Gives nextest's command, with all that it needs built.
+/// Runs the linters, and gives nextest's command with all that it needs built.
 fn prepare_tests() -> Outcome<Command> {
     shell::run(e2e::program("image")?.args(["nginx", "mosquitto", "qemu"]))?;
+    shell::run(&mut command("cargo clippy --workspace --locked --all-targets -- -D warnings"))?;
+    shell::run(&mut firmware::cargo("clippy --release --locked -- -D warnings")?)?;
     let tools = examples::prepare()?;
     examples::lint(&tools)?;
 

@@ -1,6 +1,7 @@
 //! The way of one message, whichever protocol brought it.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub clock: Clock,
     pub changed: Notify,
+    pub is_killed: AtomicBool,
     state: Mutex<State>,
     bucket: Bucket,
 }
@@ -52,8 +54,8 @@ impl Gateway {
     pub fn start(settings: Settings, clock: Clock) -> Result<Self, Error> {
         let (state, bucket) =
             (Mutex::new(State::new(&settings)), Bucket::new(settings.s3.clone())?);
-        let changed = Notify::new();
-        let gateway = Self(Arc::new(Shared { settings, clock, changed, state, bucket }));
+        let (changed, is_killed) = Default::default();
+        let gateway = Self(Arc::new(Shared { settings, clock, changed, is_killed, state, bucket }));
         for class in [Class::Critical, Class::Bulk] {
             tokio::spawn(writer::run(gateway.clone(), class));
         }
@@ -71,6 +73,10 @@ impl Gateway {
         let _counted = Finally(self, |state| state.answered += 1);
         let device = envelope.device.clone();
         let outcome = self.deliver(envelope, body).await;
+        // A kill drops the tasks one by one, and those left must not report the loss of the others.
+        if self.0.is_killed.load(Ordering::SeqCst) {
+            return std::future::pending().await;
+        }
         if outcome.as_ref().is_err_and(|refusal| refusal.retry_after().is_none()) {
             self.state().fleet.note_invalid(&device);
         }
@@ -216,8 +222,7 @@ impl Gateway {
         match told.await {
             Ok(outcome) => outcome,
             Err(_) if self.has(Flaw::AcksEarly) => Ok(()),
-            // Only a kill drops a waiter, and a gateway that is being killed says nothing.
-            Err(_) => std::future::pending().await,
+            Err(_) => Err(Refusal::Away(Server::Log)),
         }
     }
 

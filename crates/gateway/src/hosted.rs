@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::serve::Listener;
@@ -70,6 +71,7 @@ impl Hosted {
 
     /// Every task is dropped where it stands, with nothing flushed. Returns once they are gone.
     pub fn kill(&mut self) {
+        self.gateway.0.is_killed.store(true, Ordering::SeqCst);
         self.runtime = None;
     }
 }

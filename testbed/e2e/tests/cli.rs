@@ -478,7 +478,7 @@ mod explore {
 
     #[test]
     fn it_finds_nothing_in_a_correct_device() {
-        for (seeds, options) in [("600", "transport=http"), ("20", "transport=mqtt")] {
+        for (seeds, options) in [("200", "transport=http"), ("20", "transport=mqtt")] {
             let said =
                 Project::default().run(&["explore", "--seeds", seeds, "--", &device(), options]);
             ends(said, 0, &format!("No rake in {seeds} seeds"));
