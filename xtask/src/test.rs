@@ -37,7 +37,10 @@ fn prepare_tests() -> Outcome<Command> {
     examples::lint(&tools)?;
 
     let mut tests = command("cargo nextest run --workspace --locked --exclude xtask");
+    // Tests often wait for the engine, so one more than there are cores fills the gaps.
+    let threads = thread::available_parallelism().map_or(2, usize::from) + 1;
     tests
+        .env("NEXTEST_TEST_THREADS", threads.to_string())
         .env("PATH", search_path()?)
         .env(firmware::VARIABLE, firmware::build()?)
         .env("GRABLI_TOOLS", tools);

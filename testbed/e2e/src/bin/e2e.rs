@@ -57,11 +57,13 @@ fn run(arguments: &Arguments) -> Result<u8, Error> {
         verbose: arguments.verbose,
     });
     let numbered: Vec<_> = proofs.iter().enumerate().collect();
-    let outcomes = Pool::new(&lab.0, Pool::usual_size())?.map(&numbered, |servers, (at, proof)| {
-        let ran = proof.run(servers, lab.0.folder())?;
-        checklist.lock().expect("printing does not panic").add(*at, ran);
-        Ok(())
-    });
+    // Short runs often wait for the engine, so one more fills the gaps.
+    let outcomes =
+        Pool::new(&lab.0, Pool::usual_size() + 1)?.map(&numbered, |servers, (at, proof)| {
+            let ran = proof.run(servers, lab.0.folder())?;
+            checklist.lock().expect("printing does not panic").add(*at, ran);
+            Ok(())
+        });
     outcomes.into_iter().flatten().collect::<Result<(), _>>()?;
 
     let ran: Vec<_> = checklist
