@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 const USAGE: &str = "\
 cargo xtask e2e [ID|SUITE...] [--device host|qemu]   reproduce and cure the rakes
-cargo xtask test [NEXTEST ARGUMENTS]                 format, lints and all tests
+cargo xtask test [NEXTEST ARGUMENTS]                 format, lints and tests
 cargo xtask bench [PART...]                          the figures in docs/performance.md";
 
 fn main() -> ExitCode {

@@ -16,7 +16,7 @@ use grabli_lab::Lab;
 
 type Part = fn(&Lab) -> Result<(), Error>;
 
-/// It takes half an hour.
+/// It takes most of an hour.
 const ONLY_BY_NAME: &str = "steady";
 const PARTS: &[(&str, Part)] = &[
     ("clock", clock::speeds),
