@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use grabli_wire::http::path_of;
 
-use crate::{Field, Format, Reading};
+use crate::{Field, Format, Instance, Reading};
 
 /// Says which attempts carry the same reading. It looks at content only, never at a request key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,6 +38,11 @@ pub struct Stream {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ReadingKey(pub String);
 
+/// Like a key, but good only within one boot. It is a digest, since keeping a million texts would
+/// take longer than all the rest of the judging.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark(pub u64);
+
 impl Identity {
     pub fn is_known(&self) -> bool {
         matches!(self, Self::Named(_) | Self::Inferred { .. })
@@ -68,22 +74,29 @@ impl Identity {
         Some(ReadingKey(key))
     }
 
-    pub(crate) fn mark(&self, reading: &Reading, stream: Option<&Stream>) -> Option<ReadingKey> {
-        let Some(stream) = stream.filter(|it| self.is_inferred() && !it.marks.is_empty()) else {
-            return self.key(reading, stream);
-        };
-        let mut mark = String::with_capacity(stream.channel.len() + 16);
-        mark.push_str(&stream.channel);
-        for field in &stream.marks {
-            let Some(value) = reading.get(field) else { return self.key(reading, Some(stream)) };
-            let _ = write!(mark, " {value}");
-        }
-        Some(ReadingKey(mark))
+    /// It rests on as few fields as it can, since a long outage may change some that the watched
+    /// retry did not.
+    pub fn mark(&self, of: Instance, reading: &Reading, stream: Option<&Stream>) -> Option<Mark> {
+        let marked = stream.filter(|it| self.is_inferred() && !it.marks.is_empty());
+        let by_marks = marked.and_then(|stream| {
+            stream.marks.iter().try_fold(digest((of, &stream.channel)), |mut digest, field| {
+                reading.get(field)?.hash(&mut digest);
+                Some(digest)
+            })
+        });
+        let by_key = || Some(digest((of, self.key(reading, stream)?)));
+        by_marks.or_else(by_key).map(|digest| Mark(digest.finish()))
     }
 
     fn is_inferred(&self) -> bool {
         matches!(self, Self::Inferred { .. })
     }
+}
+
+fn digest(start: impl Hash) -> DefaultHasher {
+    let mut digest = DefaultHasher::new();
+    start.hash(&mut digest);
+    digest
 }
 
 /// A path or topic without what changes from device to device and from reading to reading.

@@ -19,7 +19,7 @@ pub use hub::{
     Confirmation, DeliveryStatus, Handover, HubLog, Listener, Polling, Publication, ReadBack,
     Timing,
 };
-pub use identity::{Identity, ReadingKey, Stream, channel_of};
+pub use identity::{Identity, Mark, ReadingKey, Stream, channel_of};
 pub use pipeline::{
     Attempt, Conduct, Contents, DataStream, Digest, Heard, LogRecord, PipelineLog, Reroute, Sent,
 };

@@ -19,6 +19,11 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
+    /// Whether the profile says where readings go.
+    pub fn is_named(&self) -> bool {
+        !self.paths.is_empty() || !self.topics.is_empty()
+    }
+
     pub fn takes_request(&self, method: &str, path: &str) -> bool {
         if self.paths.is_empty() {
             return matches!(method, "POST" | "PUT");
@@ -45,12 +50,6 @@ impl Telemetry {
     /// What a backend would know a repeat by. None where readings of this kind cannot be told apart.
     pub fn key(&self, reading: &Reading) -> Option<ReadingKey> {
         self.identity.key(reading, self.stream(reading.target()))
-    }
-
-    /// Like the key, but good only within one boot. It rests on as few fields as it can, since a
-    /// long outage may change some that the watched retry did not.
-    pub fn mark(&self, reading: &Reading) -> Option<ReadingKey> {
-        self.identity.mark(reading, self.stream(reading.target()))
     }
 
     /// A few words that say which reading this is: `seq=11`.

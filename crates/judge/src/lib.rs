@@ -22,12 +22,18 @@ use grabli_scenario::Check;
 use verdict::Notes;
 
 pub fn judge(case: &Case<'_>, expect: &[Check]) -> Judgement {
-    let mut notes = Notes::default();
-    standing::summarise(case, &mut notes);
-    for &check in expect {
-        notes.begin(check.name());
-        checks::run(check, case, &mut notes);
-    }
-    standing::apply(case, &mut notes);
-    notes.conclude(checks::recovery_time(case), &Redactor::new(case.history))
+    let history = case.history;
+    std::thread::scope(|scope| {
+        // It reads every message, as the checks do.
+        let redactor = scope.spawn(|| Redactor::new(history));
+        let mut notes = Notes::default();
+        standing::summarise(case, &mut notes);
+        for &check in expect {
+            notes.begin(check.name());
+            checks::run(check, case, &mut notes);
+        }
+        standing::apply(case, &mut notes);
+        let recovery = checks::recovery_time(case);
+        notes.conclude(recovery, &redactor.join().expect("the search for secrets does not panic"))
+    })
 }

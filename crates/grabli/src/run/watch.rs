@@ -49,7 +49,7 @@ impl Run<'_> {
             {
                 pause = pause.max(self.now() - last);
                 last = self.now();
-                is_enough = is_enough || seen_enough(history);
+                is_enough = is_enough || seen_enough(history, &self.habits.telemetry);
             }
             seen = history.exchanges.len();
         }

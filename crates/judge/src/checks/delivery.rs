@@ -82,9 +82,10 @@ fn trail(case: &Case<'_>, reading: &Tracked) -> Vec<Evidence> {
     let mut trail: Vec<_> = case.show_all(last).collect();
     match trail.pop() {
         Some(last) => trail.push(last.with("not sent again")),
-        None => {
-            trail.push(Evidence::new(reading.produced, format!("{} was never sent", reading.label)))
-        }
+        None => trail.push(Evidence::new(
+            reading.produced,
+            format!("{} was never sent", reading.label(case)),
+        )),
     }
     trail
 }

@@ -30,8 +30,7 @@ pub(super) fn infer(
         clean.iter().map(|(channel, messages)| stream(described, channel, messages)).unzip();
     telemetry.streams = streams;
     let is_data = |it: &Stream| !names::is_status(&it.channel);
-    if described.paths.is_empty()
-        && described.topics.is_empty()
+    if !described.is_named()
         && telemetry.streams.iter().any(|it| is_data(it) && !it.told_by.is_empty())
     {
         telemetry.streams.iter_mut().filter(|it| !is_data(it)).for_each(|it| it.told_by.clear());

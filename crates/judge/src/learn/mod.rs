@@ -22,26 +22,27 @@ use crate::{Case, Judgement, Redactor, Terms};
 /// Messages of one kind that it takes to see what changes between them.
 const ENOUGH: usize = 5;
 const DAY: f64 = 86_400.0;
-/// How long readings are waited for while only heartbeats come, and for how many of those.
+/// How long readings are waited for while only heartbeats and statuses come, and for how many of those.
 const HEARTBEATS_ALONE: (Duration, usize) = (Duration::from_mins(16), 4000);
 
 type Channels<'a> = BTreeMap<String, Vec<&'a Exchange>>;
 
 /// Whether the clean part of the run can end.
-pub fn seen_enough(history: &History) -> bool {
+pub fn seen_enough(history: &History, described: &Telemetry) -> bool {
     let channels = channels(&history.exchanges);
     let is_seen = |messages: &[&Exchange]| messages.len() >= ENOUGH && rhythm::is_settled(messages);
     let is_aside = |(name, messages): &(&String, &Vec<&Exchange>)| {
         let body = |at: usize| messages[at].telemetry().map(|it| it.body);
         let is_constant = messages.len() > 1 && body(0) == body(messages.len() - 1);
         let has_rival = channels.keys().any(|other| other != *name && !names::is_status(other));
-        names::is_heartbeat(name) || has_rival && (is_constant || names::is_status(name))
+        names::is_status(name) && (has_rival || !described.is_named()) || has_rival && is_constant
     };
     let (aside, data): (Vec<_>, Vec<_>) = channels.iter().partition(is_aside);
     let now = history.exchanges.last().map(|it| it.at).unwrap_or_default();
     let may_go_on = |messages: &[&Exchange]| match messages {
         [.., before, last] => now - last.at < HEARTBEATS_ALONE.0.max(2 * (last.at - before.at)),
-        _ => false,
+        [only] => now - only.at < HEARTBEATS_ALONE.0.max(2 * only.at.since_start()),
+        [] => false,
     };
     let has_waited = history.exchanges.len() >= HEARTBEATS_ALONE.1
         || now.since_start() >= HEARTBEATS_ALONE.0 && !data.iter().any(|it| may_go_on(it.1));

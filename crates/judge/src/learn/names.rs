@@ -82,7 +82,7 @@ pub(super) fn is_quantity(name: &str) -> bool {
     has_word(name, QUANTITIES) && !is_id(name)
 }
 
-pub(super) fn is_heartbeat(channel: &str) -> bool {
+fn is_heartbeat(channel: &str) -> bool {
     has_word(channel.rsplit('/').find(|part| !part.contains('#')).unwrap_or(channel), HEARTBEATS)
 }
 

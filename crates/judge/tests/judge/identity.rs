@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use grabli_history::{Field, Identity, Telemetry};
-use grabli_judge::seen_enough;
 
 use crate::story::{Story, seq};
 
@@ -99,7 +98,7 @@ fn a_device_may_retry_one_kind_of_failure_and_not_another() {
 fn heartbeats_are_waited_out_and_are_not_readings() {
     let mut story = Story::new();
     for time in (0..=1200).step_by(30) {
-        assert!(!seen_enough(&story.history), "at {time} s");
+        assert!(!story.is_seen_enough(), "at {time} s");
         story.path = "/heartbeat";
         story.stored(time, &format!(r#"{{"uptime":{time}}}"#));
         if time % 300 == 0 {
@@ -107,20 +106,49 @@ fn heartbeats_are_waited_out_and_are_not_readings() {
             story.stored(time, &seq(time / 300));
         }
     }
-    assert!(seen_enough(&story.history));
+    assert!(story.is_seen_enough());
     assert_eq!(told_by(story.learn()), "seq");
     assert_eq!(story.habits.interval, Duration::from_mins(5));
     assert_eq!(story.habits.readings_per_day, 288.0);
 }
 
 #[test]
+fn a_status_is_the_data_only_once_nothing_else_has_come() {
+    let statuses = |story: &mut Story, seconds: std::ops::Range<u32>| {
+        story.path = "/status";
+        seconds.step_by(30).for_each(|at| story.stored(at, &format!(r#"{{"uptime":{at}}}"#)));
+    };
+    let mut alone = Story::new();
+    statuses(&mut alone, 0..900);
+    assert!(!alone.is_seen_enough());
+    statuses(&mut alone, 900..1000);
+    assert!(alone.is_seen_enough());
+    assert_eq!(told_by(alone.learn()), "uptime");
+
+    let mut named = Story::new();
+    named.habits.telemetry.paths.push("/status".into());
+    statuses(&mut named, 0..150);
+    assert!(named.is_seen_enough());
+
+    let mut late = Story::new();
+    for n in 0..5 {
+        statuses(&mut late, 600 * n..600 * (n + 1));
+        assert!(!late.is_seen_enough(), "before reading {n}");
+        late.path = "/data";
+        late.stored(600 * (n + 1), &seq(n));
+    }
+    assert!(late.is_seen_enough());
+    assert_eq!(told_by(late.learn()), "seq");
+}
+
+#[test]
 fn one_burst_does_not_show_the_interval() {
     let mut story = Story::new();
     for n in 0..19 {
-        assert!(!seen_enough(&story.history), "after {n}");
+        assert!(!story.is_seen_enough(), "after {n}");
         story.stored(f64::from(n / 6 * 3600) + f64::from(n % 6) / 50.0, &seq(n));
     }
-    assert!(seen_enough(&story.history));
+    assert!(story.is_seen_enough());
     story.learn();
     assert_eq!((story.habits.interval.as_secs(), story.habits.readings_per_day), (3599, 144.0));
 }

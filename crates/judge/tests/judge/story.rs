@@ -6,7 +6,7 @@ use grabli_history::{
     Answer, Ask, Boot, BootNo, Connection, ConnectionNo, DeviceTime, Exchange, Fault, FaultNo,
     Habits, History, Instance, Line, Purpose, Recovery, Row, Telemetry,
 };
-use grabli_judge::{Case, Judgement, Terms, judge, learn};
+use grabli_judge::{Case, Judgement, Terms, judge, learn, seen_enough};
 use grabli_scenario::Check;
 use grabli_wire::http::Request;
 
@@ -40,6 +40,10 @@ impl Story {
         (0..5).for_each(|n| story.stored(60 * n, &body(n)));
         story.learn();
         story
+    }
+
+    pub(crate) fn is_seen_enough(&self) -> bool {
+        seen_enough(&self.history, &self.habits.telemetry)
     }
 
     pub(crate) fn learn(&mut self) -> &Telemetry {

@@ -108,7 +108,7 @@ fn readings(case: &Case<'_>, length: Duration, quote: Quote<'_>) -> Vec<Lane> {
     let lane = |name, tone, belongs: &dyn Fn(&Tracked) -> bool| {
         let readings = case.ledger().readings.iter().filter(|it| belongs(it));
         Draft::of(length, readings.map(|it| (it.produced, it)))
-            .finish(name, tone, |it| quote(&|| story(case.history, it)))
+            .finish(name, tone, |it| quote(&|| story(case, it)))
     };
     let lanes = [
         lane("stored", Tone::Good, &|it| it.fate() == Fate::Stored && !is_late(it)),
@@ -121,12 +121,12 @@ fn readings(case: &Case<'_>, length: Duration, quote: Quote<'_>) -> Vec<Lane> {
 }
 
 /// `seq=11, sent 3 times, stored at 06:00.0`.
-fn story(history: &History, reading: &Tracked) -> String {
+fn story(case: &Case<'_>, reading: &Tracked) -> String {
     let sent = match reading.attempts.len() {
         0 => "never sent".into(),
         1 => "sent once".into(),
         times => format!("sent {times} times"),
     };
-    let stored = reading.stored.first().map(|it| format!(", stored at {}", history[*it].at));
-    format!("{}, {sent}{}", reading.label, stored.unwrap_or_default())
+    let stored = reading.stored.first().map(|it| format!(", stored at {}", case.history[*it].at));
+    format!("{}, {sent}{}", reading.label(case), stored.unwrap_or_default())
 }

@@ -1,14 +1,15 @@
-//! Every reading that the device is known to have produced, and what became of it.
+//! Draws up the ledger from the wire, the console, and gaps in the sequence.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use grabli_history::{
-    BootNo, DeviceTime, ExchangeNo, Field, Format, Instance, Message, Reading, ReadingKey,
+    BootNo, DeviceTime, ExchangeNo, Field, Format, Instance, Mark, Message, Reading, Stream,
 };
 use regex::Regex;
 
+use super::places::Places;
+use super::{Ledger, Name, Tracked};
 use crate::Case;
 
 /// A longer jump in the sequence is a new numbering, such as a random start.
@@ -16,51 +17,14 @@ const GAP_LIMIT: i64 = 100_000;
 /// A confirmed number that comes again after this many exchanges is a counter that has wrapped.
 const WRAP_DISTANCE: u32 = 64;
 
-#[derive(Debug, Default)]
-pub struct Ledger {
-    /// In the order in which they were produced, as far as that is known.
-    pub readings: Vec<Tracked>,
-    /// Whether a reading that was never sent would be in here.
-    pub sees_unsent: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Tracked {
-    pub boot: BootNo,
-    /// `seq=11`.
-    pub label: String,
-    /// When it was first seen. A gap in the sequence has the time of the reading before it.
-    pub produced: DeviceTime,
-    /// Empty if only the console or a gap in the sequence tells of it.
-    pub attempts: Vec<ExchangeNo>,
-    pub stored: Vec<ExchangeNo>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    Stored,
-    Duplicated,
-    /// Not stored when the run ended.
-    Missing,
-}
-
-impl Tracked {
-    pub fn fate(&self) -> Fate {
-        match self.stored.len() {
-            0 => Fate::Missing,
-            1 => Fate::Stored,
-            _ => Fate::Duplicated,
-        }
-    }
-}
-
 /// The ledger while it is drawn up, with the content of each reading that was on the wire.
 #[derive(Default)]
 struct Draft<'a> {
     readings: Vec<Tracked>,
     contents: Vec<Cow<'a, Reading>>,
-    /// The place of each reading, by its [`digest`].
-    known: HashMap<u64, usize>,
+    known: Places,
+    /// The last reading's target, and its stream. The next one mostly has the same.
+    last: Option<(String, Option<&'a Stream>)>,
     /// The values of the sequence, with when each came. A heartbeat may take a number too.
     numbers: Vec<(BootNo, i64, DeviceTime)>,
 }
@@ -83,8 +47,8 @@ impl Ledger {
 impl<'a> Draft<'a> {
     fn from_wire(case: &Case<'a>) -> Self {
         let history = case.history;
-        let mut draft = Self::default();
-        draft.known.reserve(history.rows.len());
+        let mut draft =
+            Self { known: Places::with_capacity(history.rows.len()), ..Self::default() };
         let mut rest = &history.rows[..];
         for (number, exchange) in history.exchanges() {
             let stored = rest.iter().take_while(|row| row.exchange <= number).count();
@@ -94,18 +58,18 @@ impl<'a> Draft<'a> {
                 && row.exchange == number
                 && !is_list(message, case)
             {
-                if let Some(at) = draft.add_attempt(case, number, Cow::Borrowed(&row.reading)) {
+                if let Some(at) = draft.add_attempt(case, number, 0, Cow::Borrowed(&row.reading)) {
                     draft.readings[at].stored.push(number);
                 }
                 continue;
             }
-            for reading in case.readings(exchange) {
-                draft.add_attempt(case, number, Cow::Owned(reading));
+            for (nth, reading) in case.readings(exchange).into_iter().enumerate() {
+                draft.add_attempt(case, number, nth, Cow::Owned(reading));
             }
             for row in rows {
                 let instance = history.boot_of(&history[row.exchange]).instance;
-                let mark = case.habits.telemetry.mark(&row.reading);
-                if let Some(&at) = mark.and_then(|mark| draft.known.get(&digest(instance, &mark))) {
+                let mark = draft.mark(case, instance, &row.reading);
+                if let Some(at) = mark.and_then(|mark| draft.known.get(mark)) {
                     draft.readings[at].stored.push(row.exchange);
                 }
             }
@@ -113,16 +77,25 @@ impl<'a> Draft<'a> {
         draft
     }
 
+    fn mark(&mut self, case: &Case<'a>, of: Instance, reading: &Reading) -> Option<Mark> {
+        let (telemetry, target) = (&case.habits.telemetry, reading.target());
+        self.last.take_if(|(last, _)| last != target);
+        let (_, stream) =
+            self.last.get_or_insert_with(|| (target.into(), telemetry.stream(target)));
+        telemetry.identity.mark(of, reading, *stream)
+    }
+
     /// Gives the reading's place, if it is of a kind that can be counted.
     fn add_attempt(
         &mut self,
-        case: &Case<'_>,
+        case: &Case<'a>,
         number: ExchangeNo,
+        nth: usize,
         reading: Cow<'a, Reading>,
     ) -> Option<usize> {
         let (history, telemetry) = (case.history, &case.habits.telemetry);
         let (boot, produced) = (history[history[number].connection].boot, history[number].at);
-        let mark = telemetry.mark(&reading);
+        let mark = self.mark(case, history[boot].instance, &reading);
         if let Some(value) = telemetry.sequence.as_ref().and_then(|field| reading.number(field)) {
             self.numbers.push((
                 boot,
@@ -130,19 +103,17 @@ impl<'a> Draft<'a> {
                 if mark.is_some() { produced } else { DeviceTime::NEVER },
             ));
         }
-        let new = self.readings.len();
-        let at = self.known.entry(digest(history[boot].instance, &mark?)).or_insert(new);
-        if *at < new && !is_again(case, &self.readings[*at], &self.contents[*at], number, &reading)
-        {
-            *at = new;
-        }
-        if *at == new {
-            let label = telemetry.label(&reading).unwrap_or_default();
-            self.readings.push(Tracked { boot, label, produced, ..Tracked::default() });
+        let mark = mark?;
+        let is_same =
+            |at: &usize| is_again(case, &self.readings[*at], &self.contents[*at], number, &reading);
+        let at = self.known.get(mark).filter(is_same).unwrap_or_else(|| {
+            self.known.push(mark);
+            self.readings.push(Tracked::new(boot, Name::Nth(nth), produced));
             self.contents.push(reading);
-        }
-        self.readings[*at].attempts.push(number);
-        Some(*at)
+            self.readings.len() - 1
+        });
+        self.readings[at].attempts.push(number);
+        Some(at)
     }
 
     /// False if the pattern matches no line, or its lines cannot be set against the wire.
@@ -171,12 +142,7 @@ impl<'a> Draft<'a> {
             };
             match on_wire.get_mut(&(line.boot, values)).and_then(Vec::pop) {
                 Some(at) => matched.push((at, line.at)),
-                None => unsent.push(Tracked {
-                    boot: line.boot,
-                    label,
-                    produced: line.at,
-                    ..Tracked::default()
-                }),
+                None => unsent.push(Tracked::new(line.boot, Name::Text(label.into()), line.at)),
             }
         }
         if matched.is_empty() {
@@ -193,7 +159,7 @@ impl<'a> Draft<'a> {
             let pending =
                 |it: &Tracked| case.history.end - it.produced < in_flight.min(case.habits.interval);
             for reading in unsent.iter_mut().filter(|it| !pending(it)) {
-                reading.label = "one that the console announced".into();
+                reading.name = Name::Text("one that the console announced".into());
                 reading.produced = reading.produced.min(healed);
             }
         }
@@ -213,21 +179,13 @@ impl<'a> Draft<'a> {
             // Numbers that only heartbeats have may be a count of their own.
             if boot == next_boot && gap <= room && produced.max(next_at) != DeviceTime::NEVER {
                 room -= gap;
-                let unsent = |number| Tracked {
-                    boot,
-                    label: format!("{field}={number}"),
-                    produced,
-                    ..Tracked::default()
+                let unsent = |number| {
+                    Tracked::new(boot, Name::Text(format!("{field}={number}").into()), produced)
                 };
                 self.readings.extend((before + 1..after).map(unsent));
             }
         }
     }
-}
-
-/// Keeping a million marks would take longer than all the rest of the judging.
-fn digest(instance: Instance, mark: &ReadingKey) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((instance, mark))
 }
 
 fn is_list(message: Message<'_>, case: &Case<'_>) -> bool {
