@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::{Json, Router};
-use grabli_history::{Message, Purpose};
+use grabli_history::{ExchangeNo, Message, Purpose};
 use grabli_hub::{Answer, Centre, Hub};
 use grabli_scenario::profile::Canned;
 use serde::Serialize;
@@ -21,6 +21,7 @@ use crate::server::{Shared, State};
 use crate::tokens::{Claims, Refusal};
 use crate::{Error, Order, Settings, download, polled_event};
 
+pub(crate) const TURN: &str = "grabli-turn";
 const JSON: &str = "application/json";
 const LOGIN_REPLY: &str = r#"{"token":"${TOKEN}","expires_in":${EXPIRES_IN}}"#;
 
@@ -84,6 +85,10 @@ async fn hold_poll(shared: &Shared, centre: &Centre, request: &Parts) -> Result<
 
 /// None for a poll.
 fn answer(state: &mut State, request: &Parts, body: &[u8]) -> Result<Option<Response>, Error> {
+    let named = header(&request.headers, TURN).and_then(|it| it.parse().ok()).map(ExchangeNo);
+    if let Some(turn) = named.and_then(|exchange| state.turns.remove(&exchange)) {
+        state.turn = turn;
+    }
     if let Some(order) = state.turn.order.take() {
         return Ok(Some(obey(state, order)));
     }

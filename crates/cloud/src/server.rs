@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
@@ -47,6 +48,8 @@ pub struct Order {
 pub(crate) struct State {
     pub settings: Arc<Settings>,
     pub turn: Turn,
+    /// Those of requests that come side by side, each of which names its own.
+    pub turns: HashMap<ExchangeNo, Turn>,
     pub store: Store,
     /// If there is one, the store has only what was read back from it.
     pub pipeline: Option<Pipeline>,
@@ -108,6 +111,13 @@ impl Cloud {
         }
     }
 
+    /// Gives the header line that the request must have.
+    pub fn expect_among_others(&self, turn: Turn) -> String {
+        let header = format!("{}: {}\r\n", api::TURN, turn.exchange.0);
+        self.state.lock().turns.insert(turn.exchange, turn);
+        header
+    }
+
     /// Stores what the subscriber got. The broker has acknowledged it, so a bad one is just dropped.
     pub fn take_published(&self, turn: Turn, message: Message<'_>) -> Result<(), Error> {
         let mut state = self.state.lock();
@@ -142,6 +152,7 @@ impl State {
         Ok(Self {
             settings,
             turn: Turn::default(),
+            turns: HashMap::new(),
             store: Store::open()?,
             pipeline: None,
             has_read_the_log: false,

@@ -7,17 +7,18 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use grabli_cloud::{CloudHub, Order, Settings};
-use grabli_history::{Answer, Ask, ConnectionNo, DeviceTime, Ending, ExchangeNo, Purpose};
+use grabli_history::{Ask, ConnectionNo, DeviceTime, Ending, ExchangeNo, Purpose};
 use grabli_hub::Ticket;
-use grabli_scenario::{Effect, Framing, HeaderCase, Point, Server};
+use grabli_scenario::{Effect, Point, Server};
 use grabli_wire::Framed;
 use grabli_wire::http::{Broken, Reader, Reply, Request};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::Error;
+use crate::asked::{Asked, unprovoked};
 use crate::hub::Parked;
-use crate::outbox::{Delivery, Item, LATENCY, Outbox, Stop};
+use crate::outbox::{Delivery, LATENCY, Outbox, Stop};
 use crate::rules::Subject;
 use crate::servers::{ANSWER_GUARD, receive, send};
 use crate::world::World;
@@ -33,17 +34,6 @@ pub(crate) struct Http {
     continued: bool,
     is_broken: bool,
     parked: Option<(Parked, Asked)>,
-}
-
-/// A request that nginx has, and what is to become of its reply.
-struct Asked {
-    exchange: ExchangeNo,
-    effects: Vec<Effect>,
-    retry_after: Option<Duration>,
-    to_head: bool,
-    can_chunk: bool,
-    /// When nginx would give up on it.
-    proxy_deadline: Option<DeviceTime>,
 }
 
 pub(crate) enum Heard {
@@ -132,11 +122,25 @@ impl Http {
             Effect::TimeOut { idle } => Some(world.now + idle.0),
             _ => None,
         });
-        let effects = effects.to_vec();
-        let asked = Asked { exchange, effects, retry_after, to_head, can_chunk, proxy_deadline };
-        world.servers.cloud.expect(world.turn(exchange, order));
+        let (at, effects, turn) = (world.now, effects.to_vec(), world.turn(exchange, order));
+        let asked = Asked {
+            exchange,
+            at,
+            may_fail,
+            effects,
+            retry_after,
+            to_head,
+            can_chunk,
+            proxy_deadline,
+        };
         world.servers.make_room(raw.len())?;
+        if let Some(crowd) = &mut world.crowd
+            && world.history[exchange].purpose != Purpose::Poll
+        {
+            return crowd.send(raw, asked, turn, world.servers);
+        }
 
+        world.servers.cloud.expect(turn);
         let upstream = match world.balancer.take() {
             Some(upstream) => upstream,
             None => world.servers.dial_balancer()?,
@@ -149,10 +153,10 @@ impl Http {
                 self.parked = Some((Parked::new(ticket, upstream, world), asked));
             }
             Heard::Reply(reply) => {
-                let reply = reply.filter(|reply| may_fail || !matches!(reply.status, 502 | 504));
-                let reply = reply.ok_or_else(unprovoked)?;
+                let reply = asked.unless_unprovoked(reply)?;
                 world.balancer = Some(upstream).filter(|_| !reply.closes());
-                Self::answer(reply, &asked, outbox, world)?;
+                world.read_store()?;
+                asked.answer(reply, outbox, world);
             }
         }
         Ok(())
@@ -183,55 +187,10 @@ impl Http {
             world.history[asked.exchange].bitten_by = Some(fault);
             asked.effects.push(effect);
         }
-        let is_whole = Self::answer(reply, &asked, outbox, world)?;
+        world.read_store()?;
+        let is_whole = Asked { at: world.now, ..asked }.answer(reply, outbox, world);
         command.inspect(|command| world.note_handover(command, is_whole, None));
         Ok(())
-    }
-
-    /// False if not all of the reply goes out.
-    fn answer(
-        mut reply: Reply,
-        asked: &Asked,
-        outbox: &mut Outbox,
-        world: &mut World<'_>,
-    ) -> Result<bool, Error> {
-        let &Asked { exchange, ref effects, retry_after, to_head, can_chunk, .. } = asked;
-        let delivery = delivery_under(effects);
-        world.read_store()?;
-
-        reply.headers.set("Date", httpdate::fmt_http_date(world.history.setup.calendar(world.now)));
-        let needs_body = world.settings.backend.reply.body.is_some()
-            || world.settings.backend.reply.status.is_some();
-        let framing = effects.iter().find_map(|effect| match *effect {
-            Effect::Reshape { framing: Some(Framing::Chunked), .. } if !can_chunk => None,
-            Effect::Reshape { framing: Some(Framing::NoBody), .. }
-                if needs_body || reply.status >= 300 =>
-            {
-                None
-            }
-            Effect::Reshape { framing, .. } if !to_head && reply.status != 204 => framing,
-            _ => None,
-        });
-        reshape(&mut reply, framing, effects);
-
-        let record = &mut world.history[exchange];
-        let backend = reply.headers.get("x-backend").map(Into::into);
-        record.answer = Some(Answer::Http { status: reply.status, retry_after, backend });
-        (record.forwarded, record.withheld) = (true, delivery.endangers_answer());
-        let head = reply.head();
-        let text = [&head[..], &reply.body].concat();
-        let is_whole = outbox.deliver(world.now, &text, head.len(), delivery) && !outbox.is_shut;
-        if is_whole {
-            outbox.push(world.now, Item::Answered(exchange));
-        }
-        match delivery.stop {
-            Some((_, stop)) => outbox.stop(world.now, stop),
-            None if reply.closes() && framing != Some(Framing::HeldOpen) => {
-                outbox.close(world.now, Ending::Server)
-            }
-            None => {}
-        }
-        Ok(is_whole)
     }
 
     /// What is not HTTP goes to nginx as it is, which has the last word.
@@ -266,10 +225,6 @@ pub(crate) fn delivery_under(effects: &[Effect]) -> Delivery {
         delivery.stop = Some((Point::Reply, Stop::Silence));
     }
     delivery
-}
-
-fn unprovoked() -> io::Error {
-    io::Error::other("nginx failed a request though no fault was in force")
 }
 
 /// None if the server closes instead.
@@ -342,59 +297,5 @@ fn order(effect: &Effect, request: &Request, is_tls: bool, world: &World<'_>) ->
             })
         }
         _ => None,
-    }
-}
-
-fn reshape(reply: &mut Reply, framing: Option<Framing>, effects: &[Effect]) {
-    // hyper lowers the case of names. A backend seldom does, and that is a fault of its own.
-    for (name, _) in
-        reply.headers.0.iter_mut().filter(|(name, _)| name.starts_with(char::is_lowercase))
-    {
-        let words = name.split_inclusive('-').map(|word| word[..1].to_uppercase() + &word[1..]);
-        *name = words.collect();
-    }
-    for effect in effects.iter().filter(|_| !reply.body.is_empty()).collect::<Vec<_>>() {
-        match effect {
-            Effect::Corrupt {} => {
-                let middle = reply.body.len() / 2;
-                reply.body[middle] ^= 0x20;
-            }
-            Effect::Reshape { padding: Some(spaces), .. } => {
-                reply.body.resize(reply.body.len() + spaces.0 as usize, b' ');
-                reply.headers.set("Content-Length", reply.body.len().to_string());
-            }
-            _ => {}
-        }
-    }
-    if framing.is_some_and(|framing| framing != Framing::HeldOpen) {
-        reply.headers.remove("content-length");
-    }
-    match framing {
-        Some(Framing::Chunked) => {
-            reply.headers.set("Transfer-Encoding", "chunked");
-            let chunks = reply.body.chunks(reply.body.len().div_ceil(2).max(1)).chain([&[][..]]);
-            reply.body = chunks
-                .flat_map(|it| [format!("{:x}\r\n", it.len()).as_bytes(), it, b"\r\n"].concat())
-                .collect();
-        }
-        Some(Framing::UntilClose) => reply.headers.set("Connection", "close"),
-        Some(Framing::NoBody) => {
-            reply.headers.remove("content-type");
-            (reply.status, reply.reason, reply.body) = (204, "No Content".into(), Vec::new());
-        }
-        Some(Framing::HeldOpen) | None => {}
-    }
-    for (name, _) in &mut reply.headers.0 {
-        for effect in effects {
-            match effect {
-                Effect::Reshape { header_case: Some(HeaderCase::Lower), .. } => {
-                    name.make_ascii_lowercase()
-                }
-                Effect::Reshape { header_case: Some(HeaderCase::Upper), .. } => {
-                    name.make_ascii_uppercase()
-                }
-                _ => {}
-            }
-        }
     }
 }

@@ -3,9 +3,12 @@
 //!
 //! An exchange with a server is one blocking call, in which no device time passes. The protocol
 //! says when it is over: HTTP by a whole reply, MQTT by the answer to a ping sent right behind.
-//! A request that the hub holds is set aside, until the hub says that it has answered.
+//! A request that the hub holds is set aside, until the hub says that it has answered. Only a
+//! fleet's requests overlap.
 
+mod asked;
 mod capacity;
+mod crowd;
 mod http;
 mod hub;
 mod line;

@@ -11,8 +11,9 @@ use grabli_link::{Action, ConnectionId, Direction, Event, Network};
 use grabli_scenario::{Effect, HubSetup, Point, Server, Traffic, Window};
 use grabli_wire::http::Reply;
 
+use crate::crowd::Crowd;
 use crate::line::Line;
-use crate::outbox::Item;
+use crate::outbox::{Item, Outbox};
 use crate::rules::Rules;
 use crate::servers::send;
 use crate::world::World;
@@ -57,6 +58,7 @@ impl<'a> Tap<'a> {
             rules,
             capacity: Default::default(),
             balancer: None,
+            crowd: None,
             bridge: Default::default(),
             settings,
             servers,
@@ -175,6 +177,7 @@ impl<'a> Tap<'a> {
         }
         let next = self.timers.peek().map_or(DeviceTime::NEVER, |Reverse((at, _))| *at);
         next.min(self.world.hub_deadline())
+            .min(self.crowd_deadline())
             .min(self.world.rules.next_end(&self.world.history.faults))
     }
 
@@ -183,6 +186,9 @@ impl<'a> Tap<'a> {
         &mut self,
         mut act: impl FnMut(BootNo, ConnectionId, Action),
     ) -> Result<(), Error> {
+        if self.crowd_deadline() <= self.world.now {
+            self.hear_crowd()?;
+        }
         self.heal(false)?;
         self.hear_hub()?;
         let mut actions = Vec::new();
@@ -204,6 +210,33 @@ impl<'a> Tap<'a> {
                     self.count(number, Direction::ToDevice, bytes);
                 }
                 act(key.0, key.1, action);
+            }
+        }
+        Ok(())
+    }
+
+    /// While this is on, requests overlap. A device must await each reply or reset the connection,
+    /// and the history lags by up to a round trip, until [`Tap::hear_crowd`].
+    pub fn expect_crowd(&mut self, is_expected: bool) {
+        self.world.crowd = is_expected.then(Crowd::default);
+    }
+
+    /// Awaits the replies to all overlapping requests.
+    pub fn hear_crowd(&mut self) -> Result<(), Error> {
+        let Some(crowd) = &mut self.world.crowd else { return Ok(()) };
+        let (replies, known) = (crowd.await_all()?, self.world.history.rows.len());
+        self.world.read_store()?;
+        self.world.history.rows[known..].sort_by_key(|row| row.exchange);
+        for (asked, reply) in replies {
+            let number = self.world.history[asked.exchange].connection;
+            let boot = self.world.history[number].boot;
+            let key = self.lines_of(boot).find(|key| self.lines[key].number == number);
+            match key {
+                Some(key) => self.on_line(key, |line, world| {
+                    asked.answer(reply, &mut line.outbox, world);
+                    Ok(())
+                })?,
+                None => _ = asked.answer(reply, &mut Outbox::default(), &mut self.world),
             }
         }
         Ok(())
@@ -336,6 +369,10 @@ impl<'a> Tap<'a> {
 
     pub fn holds_a_poll(&self) -> bool {
         self.lines.values().any(|line| line.parked().is_some())
+    }
+
+    fn crowd_deadline(&self) -> DeviceTime {
+        self.world.crowd.as_ref().map_or(DeviceTime::NEVER, Crowd::due)
     }
 
     /// Moves the hub's clock, and hands on what it has for devices.

@@ -9,6 +9,7 @@ use grabli_scenario::Effect;
 use grabli_wire::mqtt::Packet;
 
 use crate::capacity::Capacity;
+use crate::crowd::Crowd;
 use crate::hub::Bridge;
 use crate::rules::{Rules, Subject};
 use crate::{Authority, Error, Servers};
@@ -28,8 +29,9 @@ pub(crate) struct World<'a> {
     pub capacity: Capacity,
     pub bridge: Bridge,
     /// A connection to `lb` that the last request left open. The next one takes it, whoever sends
-    /// that, so a fleet needs no more than one.
+    /// that.
     pub balancer: Option<UnixStream>,
+    pub crowd: Option<Crowd>,
     pub settings: Arc<Settings>,
     pub servers: &'a mut Servers,
     pub authority: &'a Authority,

@@ -54,6 +54,7 @@ impl<'a> Fleet<'a> {
         };
         let options = Options::parse(["interval=1h", "keep-alive=yes"].into_iter().chain(defect))
             .map_err(|error| broken(&error))?;
+        tap.expect_crowd(true);
         let (at, first_boot) = (tap.now(), tap.history().boots.len() as u32);
         let mut fleet = Self { members: Vec::new(), first_boot, wakes: BinaryHeap::new() };
         for (number, id) in (0..step.devices.0).zip(ids) {

@@ -75,6 +75,7 @@ impl Run<'_> {
                     fault.fault().map_or(Ok(()), |(effect, window)| self.inflict(effect, window))?
                 }
             }
+            self.tap.hear_crowd()?;
         }
         Ok(())
     }
