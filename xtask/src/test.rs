@@ -45,7 +45,8 @@ fn prepare_tests() -> Outcome<Command> {
         .env(firmware::VARIABLE, firmware::build()?)
         .env("GRABLI_TOOLS", tools);
     // rustdoc takes seconds for each crate, even one with no example.
-    for file in output("git grep -lE //[/!].``` -- crates").unwrap_or_default().lines() {
+    let with_examples = output("git grep -lE //[/!].``` -- crates");
+    for file in with_examples.ok_or_else(|| Failure::new("git finds no doc test"))?.lines() {
         let name = file.split('/').nth(1).unwrap_or_default();
         shell::run(
             command("cargo test --doc --locked --manifest-path")

@@ -6,6 +6,7 @@ mod authority;
 pub mod cli;
 mod device;
 mod error;
+mod estimate;
 mod explore;
 mod hold;
 mod inferred;
@@ -19,4 +20,5 @@ mod starter;
 
 pub use error::Error;
 pub use pool::{OpenLab, Pool, open_lab};
+pub use run::Client;
 pub use session::{Outcome, Session, Watched};

@@ -1,5 +1,6 @@
 //! Sets of servers that run side by side, each with one run at a time.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -71,13 +72,31 @@ impl Pool {
         jobs: &[J],
         work: impl Fn(&mut Servers, &J) -> Result<R, Error> + Sync,
     ) -> Vec<Option<Result<R, Error>>> {
-        let queue = Mutex::new(jobs.iter().enumerate());
-        let has_failed = AtomicBool::new(false);
-        let next = || queue.lock().ok().filter(|_| !has_failed.load(Ordering::SeqCst))?.next();
-        let worker = |servers: &mut Servers| {
+        self.map_by_length(jobs, |_| (), work)
+    }
+
+    /// The first set of servers starts with the shortest job, so that a result comes soon. The
+    /// others start with the longest, so that all end together. Jobs of one length keep their order.
+    pub fn map_by_length<J: Sync, R: Send, L: Ord + Send>(
+        &mut self,
+        jobs: &[J],
+        length: impl Fn(&J) -> L,
+        work: impl Fn(&mut Servers, &J) -> Result<R, Error> + Sync,
+    ) -> Vec<Option<Result<R, Error>>> {
+        let mut queue = BTreeMap::<_, VecDeque<_>>::new();
+        for (at, job) in jobs.iter().enumerate() {
+            queue.entry(length(job)).or_default().push_back(at);
+        }
+        let (queue, has_failed) = (Mutex::new(queue), AtomicBool::new(false));
+        let next = |is_first: bool| {
+            let mut queue = queue.lock().ok().filter(|_| !has_failed.load(Ordering::SeqCst))?;
+            let mut left = queue.values_mut().filter(|it| !it.is_empty());
+            if is_first { left.next() } else { left.next_back() }?.pop_front()
+        };
+        let worker = |nth: usize, servers: &mut Servers| {
             let mut done = Vec::new();
-            while let Some((at, job)) = next() {
-                let result = work(servers, job);
+            while let Some(at) = next(nth == 0) {
+                let result = work(servers, &jobs[at]);
                 stand_aside_if_interrupted();
                 has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
                 done.push((at, result));
@@ -86,8 +105,12 @@ impl Pool {
         };
         let mut results: Vec<_> = jobs.iter().map(|_| None).collect();
         thread::scope(|scope| {
-            let workers: Vec<_> =
-                self.servers.iter_mut().map(|servers| scope.spawn(|| worker(servers))).collect();
+            let workers: Vec<_> = self
+                .servers
+                .iter_mut()
+                .enumerate()
+                .map(|(nth, it)| scope.spawn(move || worker(nth, it)))
+                .collect();
             for worker in workers {
                 for (at, result) in
                     worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

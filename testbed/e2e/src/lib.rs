@@ -3,12 +3,14 @@
 
 mod pipeline;
 mod proof;
+mod prover;
 mod reference;
 mod sample;
 mod user;
 
-pub use pipeline::{Client, GatewayProcess, Pipeline};
+pub use pipeline::{GatewayProcess, Pipeline};
 pub use proof::{Proof, Ran, proofs};
+pub use prover::Prover;
 pub use reference::{Reference, built};
 pub use sample::sample;
 pub use user::{Project, Said};

@@ -1,19 +1,15 @@
 //! `grabli-gateway` as its operator runs it: a process of its own, in front of Kafka and S3.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use grabli::Error;
 use grabli_gateway::{Addresses, Reader, S3, Server, Settings, Stored, Topic};
 use grabli_lab::{Lab, Stack};
 use grabli_tap::Sinks;
-use grabli_wire::http::{self, Reply};
 
 use crate::built;
 
-const GUARD: Duration = Duration::from_secs(180);
 const ROUTES: &str = "
 routes:
   readings: { topic: readings }
@@ -32,9 +28,6 @@ pub struct GatewayProcess {
     pub at: Addresses,
     child: Child,
 }
-
-/// One HTTP connection, kept open.
-pub struct Client(TcpStream, http::Reader<Reply>);
 
 impl Pipeline {
     /// Kafka is up and empty. S3 waits for [`Pipeline::start`].
@@ -94,49 +87,5 @@ impl GatewayProcess {
 impl Drop for GatewayProcess {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
-}
-
-impl Client {
-    pub fn connect(to: SocketAddr) -> io::Result<Self> {
-        let socket = TcpStream::connect(to)?;
-        socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(GUARD))?;
-        Ok(Self(socket, http::Reader::default()))
-    }
-
-    pub fn post(&mut self, device: &str, stream: &str, body: &[u8]) -> io::Result<Reply> {
-        self.call(&format!("POST /v1/devices/{device}/streams/{stream}"), "", body)
-    }
-
-    pub fn call(&mut self, line: &str, headers: &str, body: &[u8]) -> io::Result<Reply> {
-        self.send(&Self::request(line, headers, body))?;
-        self.reply()
-    }
-
-    /// `line` is `METHOD PATH`, and each of `headers` ends in CRLF.
-    pub fn request(line: &str, headers: &str, body: &[u8]) -> Vec<u8> {
-        let length = body.len();
-        let head = format!(
-            "{line} HTTP/1.1\r\nHost: gateway\r\n{headers}Content-Length: {length}\r\n\r\n"
-        );
-        [head.as_bytes(), body].concat()
-    }
-
-    pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all(bytes)
-    }
-
-    pub fn reply(&mut self) -> io::Result<Reply> {
-        let mut buffer = [0; 4096];
-        loop {
-            if let Some(reply) = self.1.next_reply(false, false).map_err(io::Error::other)? {
-                return Ok(reply);
-            }
-            match self.0.read(&mut buffer)? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                length => self.1.push(&buffer[..length]),
-            }
-        }
     }
 }

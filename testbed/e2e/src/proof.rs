@@ -4,14 +4,10 @@ use std::path::Path;
 
 use grabli::Error;
 use grabli_judge::Verdict;
-use grabli_link::Clock;
 use grabli_report::ScenarioResult;
 use grabli_scenario::{DeviceKind, Entry, Expected, Scenario, Suite};
-use grabli_tap::Servers;
 
 use crate::Reference;
-
-const SEED: u64 = 1;
 
 /// One run: a scenario, with a defect or a cure, on one shell of the reference device.
 #[derive(Clone, Debug)]
@@ -56,18 +52,6 @@ pub fn proofs(entries: &[&Entry], only: Option<DeviceKind>) -> Result<Vec<Proof>
 impl Proof {
     pub fn name(&self) -> String {
         format!("{}::{}::{}", self.scenario.id, self.variant, self.device.kind)
-    }
-
-    /// By the same path as `grabli check`, with the clean run first.
-    pub fn result(&self, servers: &mut Servers, scratch: &Path) -> Result<ScenarioResult, Error> {
-        let folder = tempfile::tempdir_in(scratch)?;
-        let session = self.device.session(folder.path(), Clock::Warp, SEED)?;
-        let watched = session.watch(servers)?;
-        Ok(session.run(servers, &watched, &self.scenario)?.result(self.suite, &self.scenario))
-    }
-
-    pub fn run(&self, servers: &mut Servers, scratch: &Path) -> Result<Ran, Error> {
-        Ok(self.verify(self.result(servers, scratch)?))
     }
 
     /// The verdict must be the expected one, whatever the snapshot says, and then match that too.

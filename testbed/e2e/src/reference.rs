@@ -21,7 +21,7 @@ download: { path: /v1/firmware }
 const SENSOR: &str = "sensor: { field: temp, normal: 2150, negative: -50, failed: failed }\n";
 const MQTT_OK: &str = "commands: { ok: { wire: '^devices/[^/]+/ok (?<id>.+)' } }\n";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Reference {
     pub kind: DeviceKind,
     /// `key=value` words.

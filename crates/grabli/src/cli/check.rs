@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use clap::Args;
 use grabli_history::Habits;
 use grabli_judge::{Case, Redactor};
 use grabli_link::Timekeeping;
 use grabli_report::{Baseline, ClockUsed, Exit, Plan, Results, Shard, Terminal, Timeline, Traffic};
-use grabli_scenario::{Profile, Scenario, Step, Subject, Suite};
+use grabli_scenario::{Profile, Scenario, Subject, Suite};
 
 use super::outputs::{CLEAN_RUN, Outputs, PAGE};
 use super::target::{Jobs, Target};
@@ -79,10 +78,11 @@ pub(super) fn run(arguments: Arguments) -> Result<u8, Error> {
         CLEAN_RUN,
     )?;
     let mut results = Results { shard: arguments.shard, ..preamble(&session, &watched) };
-    let estimate = estimate(&session, &watched, &scenarios, jobs);
+    let estimate = session.wall_time(&watched, scenarios.iter().map(|(_, it)| it), jobs);
     terminal.begin(&results, &Plan { scenarios: scenarios.len(), estimate });
 
-    let finished = pool.map(&scenarios, |servers, (suite, scenario)| {
+    let length = |(_, scenario): &(_, _)| session.device_time(scenario, habits);
+    let finished = pool.map_by_length(&scenarios, length, |servers, (suite, scenario)| {
         terminal.started(&scenario.id);
         let outcome = session.run(servers, &watched, scenario)?;
         let mut result = outcome.result(*suite, scenario);
@@ -195,37 +195,4 @@ fn preamble(session: &Session, watched: &Watched) -> Results {
         }),
         ..heading(session)
     }
-}
-
-/// Wall time for the scenarios that apply, at the speed of the clean run.
-fn estimate(
-    session: &Session,
-    watched: &Watched,
-    scenarios: &[(Suite, Scenario)],
-    jobs: usize,
-) -> Option<Duration> {
-    let habits = watched.habits.as_ref().ok()?;
-    let step_time = |scenario: &Scenario, step: &Step| match (step, step.fault()) {
-        (Step::Wait(wait), _) => wait
-            .time
-            .unwrap_or_default()
-            .0
-            .max(habits.interval * wait.stored.or(wait.sent).map_or(0, |it| it.0)),
-        (Step::Recover(_), _) => 3 * habits.interval,
-        (_, Some((_, window))) => {
-            let unsaid =
-                window.attempts.map_or(scenario.defaults.fault, |count| habits.interval * count);
-            window.lasting.map_or(unsaid, |span| span.0)
-        }
-        _ => Duration::ZERO,
-    };
-    let applying =
-        scenarios.iter().map(|(_, it)| it).filter(|it| session.misfit(it, habits).is_none());
-    let times: Vec<Duration> =
-        applying.map(|it| it.steps.iter().map(|step| step_time(it, step)).sum()).collect();
-    let device_time = (times.iter().sum::<Duration>() / jobs as u32).max(times.into_iter().max()?);
-    Some(
-        device_time
-            .mul_f64(watched.wall.div_duration_f64(watched.history.end.since_start()).min(1e3)),
-    )
 }

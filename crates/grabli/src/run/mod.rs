@@ -17,6 +17,7 @@ use grabli_scenario::{Defaults, Scenario, Store};
 use grabli_tap::{Servers, Tap};
 
 pub(crate) use fleet::ids as fleet_ids;
+pub use pipeline::Client;
 
 use crate::device::Unit;
 use crate::{Error, Session};
@@ -161,6 +162,7 @@ impl<'a> Run<'a> {
 
     fn power_off(&mut self) -> Result<Vec<Unit>, Error> {
         self.fleet = None;
+        self.tap.expect_crowd(false);
         let mut units = Vec::new();
         for mut running in std::mem::take(&mut self.devices) {
             running.unit.retained = running.device.retained_memory()?;

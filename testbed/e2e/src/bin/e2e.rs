@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use grabli::{Error, Pool, open_lab};
-use grabli_e2e::{Proof, Ran, proofs};
+use grabli_e2e::{Proof, Prover, Ran, proofs};
 use grabli_report::Terminal;
 use grabli_scenario::{Catalogue, DeviceKind, Expected, Span};
 
@@ -56,11 +56,12 @@ fn run(arguments: &Arguments) -> Result<u8, Error> {
         printed: 0,
         verbose: arguments.verbose,
     });
+    let prover = Prover::new(lab.0.folder());
     let numbered: Vec<_> = proofs.iter().enumerate().collect();
     // Short runs often wait for the engine, so one more fills the gaps.
     let outcomes =
         Pool::new(&lab.0, Pool::usual_size() + 1)?.map(&numbered, |servers, (at, proof)| {
-            let ran = proof.run(servers, lab.0.folder())?;
+            let ran = proof.verify(prover.run(proof, servers)?);
             checklist.lock().expect("printing does not panic").add(*at, ran);
             Ok(())
         });

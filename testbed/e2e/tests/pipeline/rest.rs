@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use grabli_e2e::Client;
+use grabli::Client;
 use grabli_gateway::{Health, Server, Suspicion};
 use grabli_lab::Service::{Kafka, S3};
 use grabli_wire::http::Reply;

@@ -10,7 +10,7 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use grabli_e2e::Proof;
+use grabli_e2e::{Proof, Prover};
 use grabli_lab::Lab;
 use grabli_report::ScenarioResult;
 use grabli_tap::Servers;
@@ -21,6 +21,7 @@ use nix::sys::time::TimeVal;
 const FLAG: &str = "--keep-servers";
 /// How long a keeper waits for the next test.
 const PATIENCE: TimeVal = TimeVal::new(5, 0);
+const HAS_ENDED: [ErrorKind; 2] = [ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
 
 type Answer = Result<ScenarioResult, String>;
 
@@ -31,7 +32,11 @@ pub(crate) fn is_this_process() -> bool {
 /// None outside nextest, and where the keeper ended without having taken the test.
 pub(crate) fn ask(proof: &Proof) -> Option<Result<ScenarioResult, Failed>> {
     let [run, slot] = ["NEXTEST_RUN_ID", "NEXTEST_TEST_GLOBAL_SLOT"].map(|it| env::var(it).ok());
-    let text = exchange(&format!("grabli-{}-{}", run?, slot?), &proof.name()).ok()?;
+    let text = match exchange(&format!("grabli-{}-{}", run?, slot?), &proof.name()) {
+        Ok(text) => text,
+        Err(error) if HAS_ENDED.contains(&error.kind()) => return None,
+        Err(error) => return Some(Err(error.into())),
+    };
     let died = |_| Err(format!("the run died. `cargo xtask e2e {}` shows why", proof.scenario.id));
     Some(serde_json::from_str::<Answer>(&text).unwrap_or_else(died).map_err(Failed::from))
 }
@@ -59,7 +64,7 @@ pub(crate) fn serve(proofs: &[Proof]) -> Result<(), Failed> {
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     setsockopt(&listener, ReceiveTimeout, &PATIENCE)?;
     let lab = Lab::open(|_| ())?;
-    let mut servers = Servers::new(&lab)?;
+    let (prover, mut servers) = (Prover::new(lab.folder()), Servers::new(&lab)?);
     // Closed before the lab is, so that a late test starts a new keeper.
     let listener = listener;
     loop {
@@ -69,7 +74,7 @@ pub(crate) fn serve(proofs: &[Proof]) -> Result<(), Failed> {
         };
         let name = io::read_to_string(&test)?;
         let proof = proofs.iter().find(|it| it.name() == name).ok_or("no such run")?;
-        let answer: Answer = proof.result(&mut servers, lab.folder()).map_err(|it| it.to_string());
+        let answer: Answer = prover.run(proof, &mut servers).map_err(|it| it.to_string());
         if answer.is_err() {
             servers = Servers::new(&lab)?;
         }

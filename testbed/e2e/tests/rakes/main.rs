@@ -5,7 +5,7 @@
 
 mod keeper;
 
-use grabli_e2e::{Proof, proofs};
+use grabli_e2e::{Proof, Prover, proofs};
 use grabli_lab::Lab;
 use grabli_report::ScenarioResult;
 use grabli_scenario::Catalogue;
@@ -30,5 +30,5 @@ fn main() -> Result<(), Failed> {
 
 fn on_own_servers(proof: &Proof) -> Result<ScenarioResult, Failed> {
     let lab = Lab::open(|_| ())?;
-    Ok(proof.result(&mut Servers::new(&lab)?, lab.folder())?)
+    Ok(Prover::new(lab.folder()).run(proof, &mut Servers::new(&lab)?)?)
 }

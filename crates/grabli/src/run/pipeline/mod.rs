@@ -1,5 +1,6 @@
 //! The steps that drive the ingest gateway.
 
+mod client;
 mod read_back;
 mod sender;
 mod stage;
@@ -7,6 +8,7 @@ mod stage;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+pub use client::Client;
 use grabli_gateway::{Class, DeviceId, Flaw, Format, Refusal, Route, Server};
 use grabli_history::{DataStream, DeviceTime, Reroute, Sent};
 use grabli_scenario::{GatewaySetup, GatewayStep, RouteStep, SendStep, Sink};
@@ -87,8 +89,8 @@ impl<'a> Run<'a> {
         let (stage, tap) = self.staged()?;
         let route = route(*stream, topic)?;
         let body = serde_json::to_vec(&route).map_err(std::io::Error::from)?;
-        let reply =
-            sender::call(stage.addresses.admin, "PUT", &format!("/routes/{stream}"), &body)?;
+        let mut operator = Client::connect(stage.addresses.admin)?;
+        let reply = operator.call(&format!("PUT /routes/{stream}"), "", &body)?;
         if reply.status != 204 {
             return Err(Error::Testbed(format!("the gateway answers {} to a route", reply.status)));
         }
@@ -105,7 +107,7 @@ impl<'a> Run<'a> {
         while stage.next() != DeviceTime::NEVER {
             stage.step(DeviceTime::NEVER, tap)?;
         }
-        let health = sender::call(stage.addresses.admin, "GET", "/health", &[])?;
+        let health = Client::connect(stage.addresses.admin)?.call("GET /health", "", &[])?;
         let health = serde_json::from_slice(&health.body).map_err(std::io::Error::from)?;
         let contents = read_back::contents(&stage.settings, stage.has_bucket, health);
         tap.history_mut().pipeline.read_back = Some(stage.hosted.block_on(contents)?);

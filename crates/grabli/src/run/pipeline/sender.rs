@@ -1,14 +1,15 @@
 //! The testbed's own devices, which send straight to the gateway: one connection an attempt.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use grabli_gateway::Addresses;
 use grabli_history::{Conduct, Heard, Sent};
 use grabli_scenario::Transport;
-use grabli_wire::http::{self, Reply};
 use grabli_wire::mqtt::{self, Packet, PacketId, encode};
+
+use super::client::{Client, receive};
 
 /// What a message needs beside its row in the history.
 #[derive(Clone, Copy)]
@@ -43,8 +44,8 @@ impl Plan {
         let Sent { device, stream, .. } = sent;
         let answer = match self.over {
             Transport::Rest => {
-                let path = format!("/v1/devices/{device}/streams/{stream}");
-                call(to.rest, "POST", &path, body).map(|reply| {
+                let post = |mut client: Client| client.post(device, &stream.to_string(), body);
+                Client::connect(to.rest).and_then(post).map(|reply| {
                     let wait = reply.headers.get("retry-after").and_then(|it| it.parse().ok());
                     let again_in = wait.map(Duration::from_secs);
                     Answer { heard: Heard::Status(reply.status), again_in }
@@ -55,24 +56,6 @@ impl Plan {
             }
         };
         answer.unwrap_or(Answer { heard: Heard::Closed, again_in: Some(Duration::from_secs(1)) })
-    }
-}
-
-pub(super) fn call(to: SocketAddr, method: &str, path: &str, body: &[u8]) -> io::Result<Reply> {
-    let mut socket = TcpStream::connect(to)?;
-    socket.set_nodelay(true)?;
-    let head = format!(
-        "{method} {path} HTTP/1.1\r\nHost: gateway\r\nContent-Length: {}\r\n\r\n",
-        body.len()
-    );
-    // A refusal may come before all is written, and is still there to be read.
-    let _ = socket.write_all(head.as_bytes()).and_then(|()| socket.write_all(body));
-    let mut reader = http::Reader::<Reply>::default();
-    loop {
-        match reader.next_reply(false, false).map_err(io::Error::other)? {
-            Some(reply) => return Ok(reply),
-            None => reader.push(&receive(&socket)?),
-        }
     }
 }
 
@@ -88,13 +71,5 @@ fn publish(to: SocketAddr, device: &str, topic: &str, body: &[u8]) -> io::Result
             Some(_) => {}
             None => reader.push(&receive(&socket)?),
         }
-    }
-}
-
-fn receive(mut socket: &TcpStream) -> io::Result<Vec<u8>> {
-    let mut buffer = [0; 4096];
-    match socket.read(&mut buffer)? {
-        0 => Err(io::ErrorKind::UnexpectedEof.into()),
-        length => Ok(buffer[..length].into()),
     }
 }

@@ -1,12 +1,12 @@
 //! A crowd of waiting subscribers and one event for them all: through nginx and the hub, and
 //! through Mosquitto.
 
+use std::env;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use grabli::Error;
 use grabli_cloud::Cloud;
@@ -16,6 +16,8 @@ use grabli_lab::Service::{B1, B2, Lb, Mosquitto};
 use grabli_wire::http::{self, Reply};
 use grabli_wire::mqtt::{self, Packet, PacketId, encode};
 use nix::sys::socket::{getsockopt, sockopt};
+
+use crate::measure::Memory;
 
 const SUBSCRIBERS: usize = 10_000;
 /// Connections that are opened before the hub is asked to catch up. nginx's backlog is 511.
@@ -79,14 +81,14 @@ fn over_http(lab: &Lab) -> Result<Figures, Error> {
     let ids = Vec::from_iter((0..SUBSCRIBERS).map(|number| format!("bikes/{number}")));
     let group = serde_json::json!({ "members": ids }).to_string();
     reply(&send("PUT", "groups/fleet", &group)?.0, 204)?;
-    let (before, mut polls) = (resident(cloud.id()), Vec::new());
+    let (before, mut polls) = (Memory::Now.of(cloud.id()), Vec::new());
     for batch in ids.chunks(BATCH) {
         for id in batch {
             polls.push(send("GET", &format!("events/{id}"), "")?);
         }
         await_held(&mut cloud, polls.len())?;
     }
-    let kilobytes_each = growth(before, resident(cloud.id()));
+    let kilobytes_each = growth(before, Memory::Now.of(cloud.id()));
 
     let started = Instant::now();
     let _publisher = send("POST", "events", r#"{"group":"fleet","type":"unlock"}"#)?;
@@ -115,13 +117,13 @@ fn over_mqtt(lab: &Lab) -> Result<Figures, Error> {
     let mut subscribe = encode::subscribe(PacketId(1), "bikes/all");
     // Its last byte is the QoS.
     subscribe.last_mut().into_iter().for_each(|qos| *qos = 1);
-    let (before, mut clients) = (resident(pid), Vec::new());
+    let (before, mut clients) = (Memory::Now.of(pid), Vec::new());
     for number in 0..SUBSCRIBERS {
         let hello = [encode::connect(&format!("bike-{number}")), subscribe.clone()].concat();
         clients.push(dial(&broker, &hello)?);
         packet(&clients[number], |it| matches!(it, Packet::SubAck(_)))?;
     }
-    let kilobytes_each = growth(before, resident(pid));
+    let kilobytes_each = growth(before, Memory::Now.of(pid));
 
     let started = Instant::now();
     let command = br#"{"id":"d10000","action":"unlock"}"#;
@@ -192,13 +194,7 @@ fn await_held(cloud: &mut Child, wanted: usize) -> io::Result<()> {
     }
 }
 
-/// In KB.
-fn resident(pid: u32) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes: f64 = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kibibytes * 1.024)
-}
-
-fn growth(before: Option<f64>, after: Option<f64>) -> Option<f64> {
-    Some((after? - before?) / SUBSCRIBERS as f64)
+/// In KB for each subscriber.
+fn growth(before: io::Result<f64>, after: io::Result<f64>) -> Option<f64> {
+    Some((after.ok()? - before.ok()?) / 1e3 / SUBSCRIBERS as f64)
 }

@@ -1,6 +1,6 @@
 //! Runs `grabli` as a user would, and watches it from outside.
 
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -17,6 +17,26 @@ pub(crate) struct Measured {
     pub first_verdict: Duration,
     pub wall: Duration,
     pub peak_megabytes: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Memory {
+    Now,
+    Peak,
+}
+
+impl Memory {
+    /// In bytes. A process that has ended has none.
+    pub(crate) fn of(self, process: u32) -> io::Result<f64> {
+        let name = match self {
+            Self::Now => "VmRSS:",
+            Self::Peak => "VmHWM:",
+        };
+        let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+        let kibibytes = line.and_then(|it| it.trim().parse::<f64>().ok());
+        Ok(1024.0 * kibibytes.ok_or(io::ErrorKind::NotFound)?)
+    }
 }
 
 /// A scenario in which nothing happens for this long.
@@ -36,11 +56,7 @@ pub(crate) fn check(project: &Project, arguments: &[&str]) -> Result<Measured, E
     });
     let mut peak_megabytes = 0.0_f64;
     while child.try_wait()?.is_none() {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kilobytes = status
-            .split_once("VmHWM:")
-            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
-        peak_megabytes = peak_megabytes.max(kilobytes.unwrap_or(0.0) / 1000.0);
+        peak_megabytes = Memory::Peak.of(child.id()).map_or(peak_megabytes, |it| it / 1e6);
         thread::sleep(Duration::from_millis(20));
     }
     let wall = started.elapsed();

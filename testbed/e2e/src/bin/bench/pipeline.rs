@@ -4,11 +4,11 @@
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 
 use futures_util::future::try_join_all;
-use grabli::Error;
-use grabli_e2e::{Client, GatewayProcess, Pipeline};
+use grabli::{Client, Error};
+use grabli_e2e::{GatewayProcess, Pipeline};
 use grabli_gateway::{Message, Server};
 use grabli_lab::Lab;
 use grabli_wire::http::Reply;
@@ -17,7 +17,7 @@ use rskafka::client::ClientBuilder;
 use rskafka::client::partition::{Compression, UnknownTopicHandling};
 use rskafka::record::Record;
 
-use crate::measure::median;
+use crate::measure::{Memory, median};
 
 const DEVICES: usize = 250;
 const READINGS: usize = 1_000_000;
@@ -141,7 +141,7 @@ fn memory(pipeline: &mut Pipeline) -> Result<(), Error> {
         let time = crowd(&gateway, count, |client, device| {
             stored(client.post(device, "batches", backlog.as_bytes())?)
         })?;
-        let peak = peak_bytes(&gateway).ok_or_else(|| io::Error::other("no VmHWM in /proc"))?;
+        let peak = Memory::Peak.of(gateway.id())?;
         expect_in_log(pipeline, "batches", &backlog, count)?;
         let (share, time) = (100.0 * peak / (count * backlog.len()) as f64, time.as_secs_f64());
         println!("| {count} | {:.1} MB | {share:.0}% | {time:.1} s |", peak / 1e6);
@@ -257,9 +257,4 @@ fn expect_in_log(pipeline: &Pipeline, topic: &str, body: &str, count: usize) -> 
         found if found == count => Ok(()),
         found => Err(Error::Testbed(format!("`{topic}` has {found} of {count} messages"))),
     }
-}
-
-fn peak_bytes(gateway: &GatewayProcess) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", gateway.id())).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
 }

@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use grabli::{Error, Pool};
-use grabli_e2e::{Proof, proofs};
+use grabli_e2e::{Proof, Prover, proofs};
 use grabli_lab::Lab;
 use grabli_scenario::Catalogue;
 
@@ -24,7 +24,10 @@ pub(crate) fn repeats(lab: &Lab) -> Result<(), Error> {
         let variants = proofs(&[catalogue.get(id)?], None)?;
         let half: Vec<&Proof> = variants.iter().cycle().take(RUNS / 2).collect();
         row(&format!("`{id}`"), RUNS, || {
-            let ran = pool.map(&half, |servers, proof| proof.run(servers, lab.folder()));
+            // Each run watches the device anew.
+            let ran = pool.map(&half, |servers, proof| {
+                Ok(proof.verify(Prover::new(lab.folder()).run(proof, servers)?))
+            });
             let ran = ran.into_iter().flatten().collect::<Result<Vec<_>, _>>()?;
             Ok(ran.iter().filter(|it| it.problem.is_some()).count())
         })?;
