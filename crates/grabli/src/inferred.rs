@@ -32,6 +32,9 @@ pub(crate) fn sentences(habits: &Habits) -> Vec<String> {
         Span(habits.interval)
     )];
 
+    sentences.extend(habits.counts_statuses.then(|| {
+        "That is named like a status. If readings go elsewhere, set `telemetry.paths` or `telemetry.topics`.".into()
+    }));
     sentences.push(match &telemetry.identity {
         Identity::Named(fields) => {
             format!("Readings are told apart by {}, as the profile says.", listed(fields))

@@ -22,6 +22,8 @@ pub struct Habits {
     pub largest_message: usize,
     /// The paths and topics of telemetry, one example of each.
     pub targets: Vec<String>,
+    /// Whether a status is taken for the readings, for want of anything else.
+    pub counts_statuses: bool,
 
     pub http: bool,
     pub mqtt: Option<Version>,

@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
     }
 
     /// A program can turn out to be unwarpable only once it has started a child.
-    fn is_on_real_clock(&self) -> bool {
+    fn device_keeps_real_time(&self) -> bool {
         self.devices
             .first()
             .is_some_and(|it| matches!(it.device.timekeeping(), Timekeeping::Real { .. }))
@@ -195,7 +195,7 @@ impl<'a> Run<'a> {
         let now = self.now();
         let mut until = limit.min(self.tap.next_deadline());
         if self.devices.len() > 1 {
-            let is_real = self.session.clock == Clock::Real || self.is_on_real_clock();
+            let is_real = self.session.clock == Clock::Real || self.device_keeps_real_time();
             until = until.min(now + if is_real { REAL_QUANTUM } else { WARPED_QUANTUM });
         }
         for running in self.devices.iter_mut().filter(|it| it.events.is_empty() && it.now <= until)

@@ -152,14 +152,14 @@ impl Run<'_> {
             if tally.least(|it| it.unhurried) >= next_look {
                 next_look += next_look.div_ceil(2);
                 self.settle()?;
-                if self.case(|case| case.has_caught_up(since)) {
+                if self.case(|case| case.has_caught_up(since))? {
                     break;
                 }
             }
             // A backlog that is still shrinking gets more time.
             if self.now() >= deadline {
                 let left =
-                    self.case(|case| case.lost().iter().filter(|it| it.produced <= began).count());
+                    self.case(|case| case.lost().iter().filter(|it| it.produced <= began).count())?;
                 if backlog.replace(left).is_some_and(|before| left >= before || left == 0) {
                     break;
                 }
@@ -171,7 +171,8 @@ impl Run<'_> {
         Ok(tally.least(|it| it.stored) > 0)
     }
 
-    fn case<T>(&self, ask: impl FnOnce(&Case<'_>) -> T) -> T {
-        ask(&Case::new(self.history(), self.habits, &self.session.terms))
+    fn case<T>(&mut self, ask: impl FnOnce(&Case<'_>) -> T) -> Result<T, Error> {
+        self.tap.hear_crowd()?;
+        Ok(ask(&Case::new(self.history(), self.habits, &self.session.terms)))
     }
 }

@@ -12,6 +12,9 @@ use crate::Error;
 /// How long a silent device is waited for, unless the profile states its interval.
 const WARPED_PATIENCE: Duration = Duration::from_mins(130);
 const REAL_PATIENCE: Duration = Duration::from_secs(100);
+/// How long readings are waited for while only heartbeats and statuses come.
+const WARPED_STATUSES: Duration = Duration::from_mins(65);
+const REAL_STATUSES: Duration = Duration::from_mins(16);
 /// Under warp, a quick device is watched this long all the same, to see what it does less often.
 const WARPED_MINIMUM: Duration = Duration::from_mins(3);
 /// Messages and connections after which no more is to be seen.
@@ -23,7 +26,7 @@ impl Run<'_> {
         let mut pause = self.session.profile.telemetry.interval.unwrap_or_default().0;
         let (mut last, mut seen, mut is_enough) = (DeviceTime::START, 0, false);
         loop {
-            let is_real = self.is_on_real_clock();
+            let is_real = self.device_keeps_real_time();
             let deadline =
                 last + (3 * pause).max(if is_real { REAL_PATIENCE } else { WARPED_PATIENCE });
             let history = self.history();
@@ -49,7 +52,8 @@ impl Run<'_> {
             {
                 pause = pause.max(self.now() - last);
                 last = self.now();
-                is_enough = is_enough || seen_enough(history, &self.habits.telemetry);
+                let patience = if is_real { REAL_STATUSES } else { WARPED_STATUSES };
+                is_enough = is_enough || seen_enough(history, &self.habits.telemetry, patience);
             }
             seen = history.exchanges.len();
         }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use grabli_history::{Exchange, Field, Format, Identity, Reading, Stream, Telemetry};
 use serde_json::Value;
 
+use super::channels::{self, Channel};
 use super::fields::{self, Timed, changed};
-use super::{Channels, names, rhythm};
+use super::{names, rhythm};
 
 /// What the forced failures showed.
 #[derive(Default)]
@@ -19,32 +20,27 @@ struct Retries {
     unrecognised: bool,
 }
 
-/// Also gives how soon a failed message came again.
-pub(super) fn infer(
+/// Also gives how soon a failed message came again. Fails if several channels may carry the readings.
+pub(super) fn infer<'a>(
     described: &Telemetry,
-    clean: &Channels<'_>,
+    clean: &[Channel<'a>],
     disturbed: &[Exchange],
-) -> (Telemetry, Option<Duration>) {
+) -> Result<(Telemetry, Option<Duration>), Vec<&'a Exchange>> {
     let mut telemetry = described.clone();
     let (streams, readings): (_, Vec<_>) =
-        clean.iter().map(|(channel, messages)| stream(described, channel, messages)).unzip();
+        clean.iter().map(|it| stream(described, &it.name, &it.messages)).unzip();
     telemetry.streams = streams;
-    let is_data = |it: &Stream| !names::is_status(&it.channel);
-    if !described.is_named()
-        && telemetry.streams.iter().any(|it| is_data(it) && !it.told_by.is_empty())
-    {
-        telemetry.streams.iter_mut().filter(|it| !is_data(it)).for_each(|it| it.told_by.clear());
+    if !described.is_named() {
+        channels::choose(clean, &mut telemetry.streams)?;
     }
 
     let mut retries = Retries::default();
-    for ((stream, readings), messages) in
-        telemetry.streams.iter().zip(&readings).zip(clean.values())
-    {
+    for ((stream, readings), channel) in telemetry.streams.iter().zip(&readings).zip(clean) {
         let of_stream = |it: &&Exchange| {
             it.telemetry().is_some_and(|it| telemetry.stream(it.target) == Some(stream))
         };
         let disturbed: Vec<_> = disturbed.iter().filter(of_stream).collect();
-        retries.study(&telemetry, stream, readings, usual_pause(messages), &disturbed);
+        retries.study(&telemetry, stream, readings, usual_pause(&channel.messages), &disturbed);
     }
     for (stream, readings) in telemetry.streams.iter_mut().zip(&readings) {
         narrow(stream, readings, &mut retries.restamped);
@@ -65,7 +61,7 @@ pub(super) fn infer(
             Identity::Inferred { restamped: retries.restamped }
         };
     }
-    (telemetry, retries.slowest)
+    Ok((telemetry, retries.slowest))
 }
 
 /// With each of its readings once, since a device may send its last few with each new one.

@@ -1,53 +1,27 @@
 //! From a watched run to a device's habits. The run is clean until its first fault.
 
+mod channels;
 mod fields;
 mod identity;
 mod names;
 mod rhythm;
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::collections::HashSet;
 
 use grabli_history::{
-    Ask, DeviceTime, Exchange, Format, Habits, Handshake, History, Purpose, Telemetry, channel_of,
+    Ask, DeviceTime, Exchange, Format, Habits, Handshake, History, Purpose, Telemetry,
 };
 use grabli_scenario::Span;
 use grabli_wire::mqtt::Packet;
 
+use self::channels::ENOUGH;
+pub use self::channels::seen_enough;
 use crate::credentials::secrets_in;
 use crate::describe::{excerpt, last_signs};
 use crate::verdict::{Notes, counted};
 use crate::{Case, Judgement, Redactor, Terms};
 
-/// Messages of one kind that it takes to see what changes between them.
-const ENOUGH: usize = 5;
 const DAY: f64 = 86_400.0;
-/// How long readings are waited for while only heartbeats and statuses come, and for how many of those.
-const HEARTBEATS_ALONE: (Duration, usize) = (Duration::from_mins(16), 4000);
-
-type Channels<'a> = BTreeMap<String, Vec<&'a Exchange>>;
-
-/// Whether the clean part of the run can end.
-pub fn seen_enough(history: &History, described: &Telemetry) -> bool {
-    let channels = channels(&history.exchanges);
-    let is_seen = |messages: &[&Exchange]| messages.len() >= ENOUGH && rhythm::is_settled(messages);
-    let is_aside = |(name, messages): &(&String, &Vec<&Exchange>)| {
-        let body = |at: usize| messages[at].telemetry().map(|it| it.body);
-        let is_constant = messages.len() > 1 && body(0) == body(messages.len() - 1);
-        let has_rival = channels.keys().any(|other| other != *name && !names::is_status(other));
-        names::is_status(name) && (has_rival || !described.is_named()) || has_rival && is_constant
-    };
-    let (aside, data): (Vec<_>, Vec<_>) = channels.iter().partition(is_aside);
-    let now = history.exchanges.last().map(|it| it.at).unwrap_or_default();
-    let may_go_on = |messages: &[&Exchange]| match messages {
-        [.., before, last] => now - last.at < HEARTBEATS_ALONE.0.max(2 * (last.at - before.at)),
-        [only] => now - only.at < HEARTBEATS_ALONE.0.max(2 * only.at.since_start()),
-        [] => false,
-    };
-    let has_waited = history.exchanges.len() >= HEARTBEATS_ALONE.1
-        || now.since_start() >= HEARTBEATS_ALONE.0 && !data.iter().any(|it| may_go_on(it.1));
-    data.iter().any(|it| is_seen(it.1)) || has_waited && aside.iter().any(|it| is_seen(it.1))
-}
 
 /// Fails with the doubt that every scenario will then share.
 pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<Habits, Judgement> {
@@ -55,16 +29,19 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
     let split =
         history.exchanges.partition_point(|it| it.at <= clean_end && it.bitten_by.is_none());
     let (clean, disturbed) = history.exchanges.split_at(split);
-    let channels = channels(clean);
-    if history.flood.is_some() || channels.values().all(|messages| messages.len() < ENOUGH) {
+    let channels = channels::of(clean, described);
+    if history.flood.is_some() || channels.iter().all(|it| it.messages.len() < ENOUGH) {
         return Err(too_little(history, described, terms));
     }
-    let messages = || channels.values().flatten();
-    let (telemetry, first_retry) = identity::infer(described, &channels, disturbed);
+    let messages = || channels.iter().flat_map(|it| &it.messages);
+    let (telemetry, first_retry) = identity::infer(described, &channels, disturbed)
+        .map_err(|it| unclear(history, terms, &it))?;
     let carries_readings =
         |it: &&Exchange| it.telemetry().is_some_and(|it| telemetry.carries_readings(it.target));
-    let main = channels.values().max_by_key(|it| (carries_readings(&it[0]), it.len()));
-    let main = main.map_or(&[][..], Vec::as_slice);
+    let main =
+        channels.iter().max_by_key(|it| (carries_readings(&it.messages[0]), it.messages.len()));
+    let counts_statuses = main.is_some_and(|it| !it.looks_like_readings()) && !described.is_named();
+    let main = main.map_or(&[][..], |it| &it.messages);
     let interval = rhythm::interval(&Vec::from_iter(clean.iter().filter(carries_readings)));
 
     // Rates are taken over whole cycles, from the start of one burst to the start of another.
@@ -107,10 +84,11 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
             .max()
             .unwrap_or(0),
         targets: channels
-            .values()
-            .filter_map(|it| it[0].telemetry())
+            .iter()
+            .filter_map(|it| it.messages[0].telemetry())
             .map(|it| it.target.into())
             .collect(),
+        counts_statuses,
         http: messages().any(|it| it.request().is_some()),
         mqtt: connect.map(|it| it.version),
         tls: clean.iter().any(|it| history[it.connection].tls.is_some()),
@@ -150,15 +128,15 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
     })
 }
 
-/// The telemetry that the server took, by kind.
-fn channels(exchanges: &[Exchange]) -> Channels<'_> {
-    let mut channels = Channels::new();
-    for exchange in exchanges.iter().filter(|it| it.accepted()) {
-        if let Some(message) = exchange.telemetry() {
-            channels.entry(channel_of(message.target)).or_default().push(exchange);
-        }
-    }
-    channels
+fn unclear(history: &History, terms: &Terms, candidates: &[&Exchange]) -> Judgement {
+    let habits = Habits::default();
+    let case = Case::new(history, &habits, terms);
+    let mut notes = Notes::default();
+    notes.begin("watch");
+    let summary = "it is unclear which of these carries the readings. Put it into `telemetry.paths` or \
+                   `telemetry.topics` in the profile";
+    notes.doubt(summary, candidates.iter().map(|it| case.show(it)));
+    notes.conclude(None, &Redactor::new(history))
 }
 
 fn too_little(history: &History, described: &Telemetry, terms: &Terms) -> Judgement {

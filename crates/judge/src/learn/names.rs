@@ -41,6 +41,7 @@ const QUANTITIES: &[&str] = &[
     "kwh",
     "wh",
 ];
+const HEALTH: &[&str] = &["battery", "voltage", "signal", "log", "cpu", "mcu", "chip", "board"];
 const HEARTBEATS: &[&str] = &["heartbeat", "hb", "ping", "alive", "keepalive", "health"];
 const STATUSES: &[&str] = &[
     "status",
@@ -82,7 +83,12 @@ pub(super) fn is_quantity(name: &str) -> bool {
     has_word(name, QUANTITIES) && !is_id(name)
 }
 
-fn is_heartbeat(channel: &str) -> bool {
+/// A quantity that is not about the device's own health.
+pub(super) fn is_measurement(name: &str) -> bool {
+    is_quantity(name) && !has_word(name, HEALTH)
+}
+
+pub(super) fn is_heartbeat(channel: &str) -> bool {
     has_word(channel.rsplit('/').find(|part| !part.contains('#')).unwrap_or(channel), HEARTBEATS)
 }
 

@@ -8,7 +8,7 @@ use crate::story::{Story, seq};
 
 const NOW: u32 = 1_800_000_000;
 
-fn told_by(telemetry: &Telemetry) -> String {
+pub(crate) fn told_by(telemetry: &Telemetry) -> String {
     let fields = telemetry.streams.iter().flat_map(|it| &it.told_by);
     Vec::from_iter(fields.map(Field::to_string)).join(" ")
 }
@@ -92,53 +92,6 @@ fn a_device_may_retry_one_kind_of_failure_and_not_another() {
     story.answered(360, &seq(6), 503);
     story.stored(361, &seq(6));
     assert!(story.learn().identity.is_known());
-}
-
-#[test]
-fn heartbeats_are_waited_out_and_are_not_readings() {
-    let mut story = Story::new();
-    for time in (0..=1200).step_by(30) {
-        assert!(!story.is_seen_enough(), "at {time} s");
-        story.path = "/heartbeat";
-        story.stored(time, &format!(r#"{{"uptime":{time}}}"#));
-        if time % 300 == 0 {
-            story.path = "/data";
-            story.stored(time, &seq(time / 300));
-        }
-    }
-    assert!(story.is_seen_enough());
-    assert_eq!(told_by(story.learn()), "seq");
-    assert_eq!(story.habits.interval, Duration::from_mins(5));
-    assert_eq!(story.habits.readings_per_day, 288.0);
-}
-
-#[test]
-fn a_status_is_the_data_only_once_nothing_else_has_come() {
-    let statuses = |story: &mut Story, seconds: std::ops::Range<u32>| {
-        story.path = "/status";
-        seconds.step_by(30).for_each(|at| story.stored(at, &format!(r#"{{"uptime":{at}}}"#)));
-    };
-    let mut alone = Story::new();
-    statuses(&mut alone, 0..900);
-    assert!(!alone.is_seen_enough());
-    statuses(&mut alone, 900..1000);
-    assert!(alone.is_seen_enough());
-    assert_eq!(told_by(alone.learn()), "uptime");
-
-    let mut named = Story::new();
-    named.habits.telemetry.paths.push("/status".into());
-    statuses(&mut named, 0..150);
-    assert!(named.is_seen_enough());
-
-    let mut late = Story::new();
-    for n in 0..5 {
-        statuses(&mut late, 600 * n..600 * (n + 1));
-        assert!(!late.is_seen_enough(), "before reading {n}");
-        late.path = "/data";
-        late.stored(600 * (n + 1), &seq(n));
-    }
-    assert!(late.is_seen_enough());
-    assert_eq!(told_by(late.learn()), "seq");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The judge, on tiny written-out histories.
 
+mod channels;
 mod delivery;
 mod identity;
 mod numbers;
