@@ -4,7 +4,7 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use grabli_wire::mqtt::{Packet, PacketId, Publish, Qos, Reader, Version};
+use grabli_wire::mqtt::{Packet, Publish, Qos, Reader, Version, encode};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -24,36 +24,28 @@ pub(crate) async fn converse(gateway: Gateway, socket: TcpStream) -> io::Result<
     else {
         return Ok(());
     };
-    let version = connect.version;
-    socket.write_all(&connack(version, gateway.0.settings.limits.body_bytes)).await?;
-    // MQTT 3.1.1 §3.1.2.10.
-    let patience = match connect.keep_alive_seconds {
-        0 => Duration::MAX,
-        seconds => Duration::from_millis(u64::from(seconds) * 1500),
-    };
+    let (version, patience) = (connect.version, connect.patience().unwrap_or(Duration::MAX));
+    let largest = gateway.0.settings.limits.body_bytes.clamp(HEAD_LIMIT, u32::MAX.into());
+    socket.write_all(&encode::welcome(version, largest as u32)).await?;
     loop {
         let answer = match timeout(patience, next(&mut socket, version)).await?? {
             (Packet::Publish(publish), unread) if publish.qos != Qos::ExactlyOnce => {
                 let mut rest = (&mut socket).take(unread);
                 let outcome = take(&gateway, &publish, &mut rest).await;
-                let code = match (outcome, version) {
-                    (Ok(()), _) => 0,
+                let refusal = match (outcome, version) {
+                    (Ok(()), _) => None,
                     (Err(Refusal::Unfinished | Refusal::TooLarge(_)), _) => return Ok(()),
                     // 3.1.1 has no way to say no but to close (§3.3.5).
                     (Err(_), Version::V3) if publish.id.is_some() => return Ok(()),
-                    (Err(refusal), _) => reason_code(&refusal),
+                    (Err(refusal), _) => Some(reason_code(&refusal)),
                 };
                 timeout(SILENCE, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await??;
-                let codes = if code == 0 { &[][..] } else { &[code] };
-                publish.id.map(|id| acknowledgement(0x40, id, codes)).unwrap_or_default()
+                publish.id.map(|id| encode::puback(id, refusal)).unwrap_or_default()
             }
-            (Packet::Subscribe { id, filters }, 0) if filters.len() < 100 => {
-                let properties = (version == Version::V5).then_some(0);
-                let failures =
-                    Vec::from_iter(properties.into_iter().chain(filters.iter().map(|_| 0x80)));
-                acknowledgement(0x90, id, &failures)
+            (Packet::Subscribe { id, filters }, 0) => {
+                encode::no_subscription(version, id, filters.len())
             }
-            (Packet::PingReq, 0) => vec![0xd0, 0],
+            (Packet::PingReq, 0) => encode::PINGRESP.into(),
             _ => return Ok(()),
         };
         timeout(SILENCE, socket.write_all(&answer)).await??;
@@ -102,22 +94,6 @@ async fn next(
     Ok((packet.message, length - head))
 }
 
-fn connack(version: Version, body_bytes: u64) -> Vec<u8> {
-    let largest = u32::try_from(body_bytes).unwrap_or(u32::MAX).max(HEAD_LIMIT as u32);
-    match version {
-        Version::V3 => vec![0x20, 2, 0, 0],
-        // MQTT 5 §3.2.2.3: no session is kept, QoS 1 at most, and the largest packet.
-        Version::V5 => {
-            let start = [0x20, 15, 0, 0, 12, 0x11, 0, 0, 0, 0, 0x24, 1, 0x27];
-            [&start[..], &largest.to_be_bytes()].concat()
-        }
-    }
-}
-
-fn acknowledgement(kind: u8, id: PacketId, rest: &[u8]) -> Vec<u8> {
-    [&[kind, 2 + rest.len() as u8], &id.0.to_be_bytes(), rest].concat()
-}
-
 /// MQTT 5 §3.4.2.1.
 fn reason_code(refusal: &Refusal) -> u8 {
     match refusal {
@@ -130,7 +106,7 @@ fn reason_code(refusal: &Refusal) -> u8 {
 
 #[cfg(test)]
 mod tests {
-    use grabli_wire::mqtt::encode;
+    use grabli_wire::mqtt::PacketId;
 
     use super::*;
 

@@ -42,15 +42,17 @@ impl Reader {
         let partitions = self.log.partitions(topic).await?;
         let place = |it: &PartitionClient| (topic.clone(), it.partition());
         let reads = partitions.iter().map(|it| fetch(it, self.offsets.get(&place(it)).copied()));
-        let mut stored = Vec::new();
+        let (mut stored, mut ends) = (Vec::new(), Vec::new());
         for (partition, (records, end)) in partitions.iter().zip(try_join_all(reads).await?) {
             for RecordAndOffset { record, .. } in records {
                 let message = Message::decode(record.value.as_deref().unwrap_or_default())?;
                 let partition = partition.partition() as u32;
                 stored.push(Stored { partition, headers: record.headers, message });
             }
-            self.offsets.insert(place(partition), end);
+            ends.push((place(partition), end));
         }
+        // Only now, so that a call that fails has skipped nothing.
+        self.offsets.extend(ends);
         Ok(stored)
     }
 

@@ -83,19 +83,13 @@ impl Pool {
         length: impl Fn(&J) -> L,
         work: impl Fn(&mut Servers, &J) -> Result<R, Error> + Sync,
     ) -> Vec<Option<Result<R, Error>>> {
-        let mut queue = BTreeMap::<_, VecDeque<_>>::new();
-        for (at, job) in jobs.iter().enumerate() {
-            queue.entry(length(job)).or_default().push_back(at);
-        }
-        let (queue, has_failed) = (Mutex::new(queue), AtomicBool::new(false));
-        let next = |is_first: bool| {
-            let mut queue = queue.lock().ok().filter(|_| !has_failed.load(Ordering::SeqCst))?;
-            let mut left = queue.values_mut().filter(|it| !it.is_empty());
-            if is_first { left.next() } else { left.next_back() }?.pop_front()
-        };
+        let queue = Mutex::new(Queue::new(jobs.iter().map(length)));
+        let has_failed = AtomicBool::new(false);
+        let next =
+            |end| queue.lock().ok().filter(|_| !has_failed.load(Ordering::SeqCst))?.take(end);
         let worker = |nth: usize, servers: &mut Servers| {
             let mut done = Vec::new();
-            while let Some(at) = next(nth == 0) {
+            while let Some(at) = next(if nth == 0 { End::Short } else { End::Long }) {
                 let result = work(servers, &jobs[at]);
                 stand_aside_if_interrupted();
                 has_failed.fetch_or(result.is_err(), Ordering::SeqCst);
@@ -120,5 +114,45 @@ impl Pool {
             }
         });
         results
+    }
+}
+
+/// The places of the jobs, by length.
+struct Queue<L>(BTreeMap<L, VecDeque<usize>>);
+
+enum End {
+    Short,
+    Long,
+}
+
+impl<L: Ord> Queue<L> {
+    fn new(lengths: impl Iterator<Item = L>) -> Self {
+        let mut places = BTreeMap::<_, VecDeque<_>>::new();
+        lengths
+            .enumerate()
+            .for_each(|(at, length)| places.entry(length).or_default().push_back(at));
+        Self(places)
+    }
+
+    fn take(&mut self, end: End) -> Option<usize> {
+        let mut left = self.0.values_mut().filter(|it| !it.is_empty());
+        match end {
+            End::Short => left.next()?.pop_front(),
+            End::Long => left.next_back()?.pop_front(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::End::{Long, Short};
+    use super::*;
+
+    #[test]
+    fn each_job_is_taken_once_and_those_of_one_length_in_their_order() {
+        let mut queue = Queue::new([5, 9, 1, 5, 9].into_iter());
+        let taken = [Short, Long, Long, Long, Short].map(|end| queue.take(end));
+        assert_eq!(taken, [2, 1, 4, 0, 3].map(Some));
+        assert_eq!([queue.take(Short), queue.take(Long)], [None; 2]);
     }
 }

@@ -11,9 +11,8 @@ use grabli_history::DeviceTime;
 use grabli_wire::http::Reply;
 
 use crate::asked::Asked;
-use crate::http::read_reply;
+use crate::balancer::{Upstreams, read_reply};
 use crate::outbox::LATENCY;
-use crate::servers::send;
 use crate::{Error, Servers};
 
 /// As many as nginx keeps connections for.
@@ -24,7 +23,7 @@ pub(crate) struct Crowd {
     /// In the order in which they were sent.
     unanswered: VecDeque<(Asked, UnixStream)>,
     answered: Vec<(Asked, Reply)>,
-    idle: Vec<UnixStream>,
+    upstreams: Upstreams,
     first_sent: Option<DeviceTime>,
 }
 
@@ -42,9 +41,8 @@ impl Crowd {
         self.first_sent.get_or_insert(turn.now);
         let header = servers.cloud.expect_among_others(turn);
         let line = raw.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-        let upstream = self.idle.pop().map_or_else(|| servers.dial_balancer(), Ok)?;
-        send(&upstream, &[line, header.as_bytes(), &raw[line.len()..]].concat())?;
-        self.unanswered.push_back((asked, upstream));
+        let named = [line, header.as_bytes(), &raw[line.len()..]].concat();
+        self.unanswered.push_back((asked, self.upstreams.send(&named, servers)?));
         Ok(())
     }
 
@@ -64,7 +62,7 @@ impl Crowd {
     fn await_oldest(&mut self) -> Result<(), Error> {
         let Some((asked, upstream)) = self.unanswered.pop_front() else { return Ok(()) };
         let reply = asked.unless_unprovoked(read_reply(&upstream, asked.to_head)?)?;
-        self.idle.extend(Some(upstream).filter(|_| !reply.closes()));
+        self.upstreams.keep(upstream, &reply);
         self.answered.push((asked, reply));
         Ok(())
     }

@@ -1,26 +1,22 @@
 //! One device connection that speaks HTTP.
 
-use std::io;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use grabli_cloud::{CloudHub, Order, Settings};
+use grabli_cloud::{Order, Settings};
 use grabli_history::{Ask, ConnectionNo, DeviceTime, Ending, ExchangeNo, Purpose};
 use grabli_hub::Ticket;
 use grabli_scenario::{Effect, Point, Server};
 use grabli_wire::Framed;
-use grabli_wire::http::{Broken, Reader, Reply, Request};
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use grabli_wire::http::{Broken, Reader, Request};
 
 use crate::Error;
 use crate::asked::{Asked, unprovoked};
+use crate::balancer::{Heard, await_reply, read_reply};
 use crate::hub::Parked;
 use crate::outbox::{Delivery, LATENCY, Outbox, Stop};
 use crate::rules::Subject;
-use crate::servers::{ANSWER_GUARD, receive, send};
+use crate::servers::{receive, send};
 use crate::world::World;
 
 /// nginx's `keepalive_timeout`, and its `client_header_timeout` and `client_body_timeout`.
@@ -34,12 +30,6 @@ pub(crate) struct Http {
     continued: bool,
     is_broken: bool,
     parked: Option<(Parked, Asked)>,
-}
-
-pub(crate) enum Heard {
-    /// None if the server closes instead.
-    Reply(Option<Reply>),
-    Held(Ticket),
 }
 
 impl Http {
@@ -136,16 +126,13 @@ impl Http {
         world.servers.make_room(raw.len())?;
         if let Some(crowd) = &mut world.crowd
             && world.history[exchange].purpose != Purpose::Poll
+            && !world.servers.minds_order()
         {
             return crowd.send(raw, asked, turn, world.servers);
         }
 
         world.servers.cloud.expect(turn);
-        let upstream = match world.balancer.take() {
-            Some(upstream) => upstream,
-            None => world.servers.dial_balancer()?,
-        };
-        send(&upstream, raw)?;
+        let upstream = world.upstreams.send(raw, world.servers)?;
         std::thread::sleep(world.servers.slowness);
         match await_reply(&upstream, to_head, world.servers.cloud.hub())? {
             Heard::Held(ticket) => {
@@ -154,7 +141,7 @@ impl Http {
             }
             Heard::Reply(reply) => {
                 let reply = asked.unless_unprovoked(reply)?;
-                world.balancer = Some(upstream).filter(|_| !reply.closes());
+                world.upstreams.keep(upstream, &reply);
                 world.read_store()?;
                 asked.answer(reply, outbox, world);
             }
@@ -225,56 +212,6 @@ pub(crate) fn delivery_under(effects: &[Effect]) -> Delivery {
         delivery.stop = Some((Point::Reply, Stop::Silence));
     }
     delivery
-}
-
-/// None if the server closes instead.
-pub(crate) fn read_reply(upstream: &UnixStream, to_head: bool) -> io::Result<Option<Reply>> {
-    match read_unless(upstream, to_head, || Ok(None))? {
-        Heard::Reply(reply) => Ok(reply),
-        Heard::Held(_) => Ok(None),
-    }
-}
-
-/// For a request that the hub may hold.
-pub(crate) fn await_reply(
-    upstream: &UnixStream,
-    to_head: bool,
-    hub: &CloudHub,
-) -> io::Result<Heard> {
-    let guard = PollTimeout::try_from(ANSWER_GUARD).unwrap_or(PollTimeout::MAX);
-    read_unless(upstream, to_head, || {
-        // The bell rings before the reply is sent, so it is looked at after the socket.
-        let mut both = [upstream.as_fd(), hub.bell()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        loop {
-            match poll(&mut both, guard) {
-                Err(Errno::EINTR) => {}
-                Err(errno) => return Err(errno.into()),
-                Ok(0) => return Err(io::ErrorKind::TimedOut.into()),
-                Ok(_) => {
-                    return (both[1].any() == Some(true)).then(|| hub.held_ticket()).transpose();
-                }
-            }
-        }
-    })
-}
-
-/// `held` is asked before each read.
-fn read_unless(
-    upstream: &UnixStream,
-    to_head: bool,
-    held: impl Fn() -> io::Result<Option<Ticket>>,
-) -> io::Result<Heard> {
-    let (mut reader, mut is_open) = (Reader::<Reply>::default(), true);
-    loop {
-        match reader.next_reply(to_head, !is_open).map_err(io::Error::other)? {
-            Some(reply) if reply.status == 100 => {}
-            None if is_open => match held()? {
-                Some(ticket) => return Ok(Heard::Held(ticket)),
-                None => is_open = receive(upstream, |bytes| reader.push(bytes))?,
-            },
-            reply => return Ok(Heard::Reply(reply)),
-        }
-    }
 }
 
 fn order(effect: &Effect, request: &Request, is_tls: bool, world: &World<'_>) -> Option<Order> {

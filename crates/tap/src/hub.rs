@@ -15,7 +15,7 @@ use grabli_wire::mqtt::{Packet, PacketId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use crate::Error;
-use crate::http::{Heard, await_reply, read_reply};
+use crate::balancer::{Heard, await_reply, read_reply};
 use crate::rules::Subject;
 use crate::servers::send;
 use crate::world::World;
@@ -128,11 +128,8 @@ impl World<'_> {
         }
         let device = self.history.boots.first().map_or("", |boot| &boot.id);
         let payload = self.settings.render(&delivery, device).into_bytes();
-        // The broker may hold it for a device that never connects, so the next run needs another.
-        drop(self.servers.dial_broker()?);
-        self.servers.subscriber()?.publish(delivery.event.as_str(), &payload, false)?;
+        self.publish(delivery.event.as_str(), &payload, false)?;
         self.bridge.pushed.insert(payload, delivery);
-        self.broker_stirred = true;
         Ok(())
     }
 

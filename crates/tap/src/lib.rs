@@ -7,6 +7,7 @@
 //! fleet's requests overlap.
 
 mod asked;
+mod balancer;
 mod capacity;
 mod crowd;
 mod http;

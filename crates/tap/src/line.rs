@@ -164,6 +164,7 @@ impl Line {
         {
             match &mut self.talk {
                 Talk::Http(http) => {
+                    self.last_active = world.now;
                     http.forward(exchange, &raw, &effects, &mut self.outbox, world)?
                 }
                 Talk::Mqtt(mqtt) => {

@@ -19,7 +19,8 @@ use crate::world::World;
 pub(crate) struct Mqtt {
     reader: Reader,
     upstream: Option<(UnixStream, Reader)>,
-    keep_alive: Option<Duration>,
+    /// As CONNECT has set it.
+    patience: Option<Option<Duration>>,
     is_broken: bool,
 }
 
@@ -28,12 +29,11 @@ impl Mqtt {
         self.reader.unfinished()
     }
 
-    /// MQTT 3.1.1 §3.1.2.10. Mosquitto's own timer is on the wall clock.
+    /// Mosquitto's own timer is on the wall clock.
     pub(crate) fn timeout(&self) -> Option<(Duration, Ending)> {
-        match self.keep_alive {
+        match self.patience {
             None => Some((REQUEST_TIMEOUT, Ending::Server)),
-            Some(Duration::ZERO) => None,
-            Some(keep_alive) => Some((keep_alive * 3 / 2, Ending::KeepAlive)),
+            Some(patience) => Some((patience?, Ending::KeepAlive)),
         }
     }
 
@@ -77,7 +77,7 @@ impl Mqtt {
         let mut delivery = Delivery::under(effects);
         let withholds = effects.contains(&Effect::Withhold {});
         if let Packet::Connect(connect) = &packet {
-            self.keep_alive = Some(Duration::from_secs(connect.keep_alive_seconds.into()));
+            self.patience = Some(connect.patience());
             if withholds {
                 delivery.stop = Some((Point::Reply, Stop::Silence));
             }

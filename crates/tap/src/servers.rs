@@ -23,7 +23,8 @@ pub struct Servers {
     /// What fits into a record, while the store is the pipeline.
     inline_bytes: Option<u64>,
     stack: Stack,
-    balancer: Balancer,
+    /// If the scenario names one.
+    balancer: Option<Balancer>,
     killed: Vec<Server>,
     broker_is_used: bool,
     /// Wall time that each HTTP exchange is held up, to show that device time stands still.
@@ -36,7 +37,7 @@ impl Servers {
     pub fn new(lab: &Lab) -> Result<Self, Error> {
         let stack = lab.stack()?;
         let cloud = Cloud::start(&stack.dir().join("cloud.sock"))?;
-        let (balancer, slowness) = (Balancer::Zone, Duration::ZERO);
+        let (balancer, slowness) = (None, Duration::ZERO);
         Ok(Self {
             cloud,
             subscriber: None,
@@ -58,10 +59,10 @@ impl Servers {
         if std::mem::take(&mut self.broker_is_used) {
             self.stop_broker();
         }
-        if fresh.is_some() || self.balancer != Balancer::Zone {
+        if fresh.is_some() || self.balancer == Some(Balancer::NoZone) {
             self.stack.kill(Lb);
         }
-        self.balancer = fresh.unwrap_or(Balancer::Zone);
+        self.balancer = fresh;
         if fresh.is_some() {
             self.start_nginx()?;
             self.stack.settle(Lb)?;
@@ -121,6 +122,11 @@ impl Servers {
         self.killed.contains(&server)
     }
 
+    /// Whether it matters which backend a request meets. Requests that overlap race for them.
+    pub(crate) fn minds_order(&self) -> bool {
+        self.balancer.is_some() || self.is_killed(Server::Backend)
+    }
+
     pub(crate) fn kill(&mut self, server: Server) {
         self.killed.push(server);
         match server {
@@ -171,7 +177,7 @@ impl Servers {
             return Ok(());
         }
         let no_zone = [("LB_CONFIG", "lb-no-zone.conf")];
-        let variables: &[_] = if self.balancer == Balancer::NoZone { &no_zone } else { &[] };
+        let variables: &[_] = if self.balancer == Some(Balancer::NoZone) { &no_zone } else { &[] };
         self.timed(|stack| stack.start(wanted, variables))
     }
 

@@ -57,7 +57,7 @@ impl<'a> Tap<'a> {
             history,
             rules,
             capacity: Default::default(),
-            balancer: None,
+            upstreams: Default::default(),
             crowd: None,
             bridge: Default::default(),
             settings,
@@ -226,7 +226,8 @@ impl<'a> Tap<'a> {
         let Some(crowd) = &mut self.world.crowd else { return Ok(()) };
         let (replies, known) = (crowd.await_all()?, self.world.history.rows.len());
         self.world.read_store()?;
-        self.world.history.rows[known..].sort_by_key(|row| row.exchange);
+        let turns = BTreeMap::from_iter(replies.iter().map(|it| it.0.exchange).zip(0..));
+        self.world.history.rows[known..].sort_by_key(|row| turns.get(&row.exchange));
         for (asked, reply) in replies {
             let number = self.world.history[asked.exchange].connection;
             let boot = self.world.history[number].boot;
@@ -338,11 +339,8 @@ impl<'a> Tap<'a> {
     }
 
     pub fn publish(&mut self, command: Command, retain: bool) -> Result<(), Error> {
-        // The broker may hold it for a device that never connects, so the next run needs another.
-        drop(self.world.servers.dial_broker()?);
-        self.world.servers.subscriber()?.publish(&command.topic, &command.payload, retain)?;
+        self.world.publish(&command.topic, &command.payload, retain)?;
         self.world.history.commands.push(command);
-        self.world.broker_stirred = true;
         self.hear_broker(None)
     }
 
@@ -351,7 +349,7 @@ impl<'a> Tap<'a> {
         self.cloud().expect(Turn { now: self.world.now, ..Turn::default() });
         let upstream = self.world.servers.dial_balancer()?;
         send(&upstream, request.as_bytes())?;
-        let reply = crate::http::read_reply(&upstream, false)?;
+        let reply = crate::balancer::read_reply(&upstream, false)?;
         Ok(reply.ok_or(std::io::Error::from(std::io::ErrorKind::UnexpectedEof))?)
     }
 

@@ -1,4 +1,3 @@
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use grabli_cloud::{Order, Settings, Turn};
@@ -8,6 +7,7 @@ use grabli_history::{
 use grabli_scenario::Effect;
 use grabli_wire::mqtt::Packet;
 
+use crate::balancer::Upstreams;
 use crate::capacity::Capacity;
 use crate::crowd::Crowd;
 use crate::hub::Bridge;
@@ -28,9 +28,7 @@ pub(crate) struct World<'a> {
     pub rules: Rules,
     pub capacity: Capacity,
     pub bridge: Bridge,
-    /// A connection to `lb` that the last request left open. The next one takes it, whoever sends
-    /// that.
-    pub balancer: Option<UnixStream>,
+    pub upstreams: Upstreams,
     pub crowd: Option<Crowd>,
     pub settings: Arc<Settings>,
     pub servers: &'a mut Servers,
@@ -127,6 +125,19 @@ impl World<'_> {
         let boot = self.history.boot_of(&self.history[exchange]);
         let (device_id, is_ok) = (boot.id.clone(), self.history[exchange].purpose == Purpose::Ok);
         Turn { now: self.now, instance: boot.instance, device_id, exchange, order, is_ok }
+    }
+
+    pub(crate) fn publish(
+        &mut self,
+        topic: &str,
+        payload: &[u8],
+        retain: bool,
+    ) -> Result<(), Error> {
+        // The broker may hold it for a device that never connects, so the next run needs another.
+        drop(self.servers.dial_broker()?);
+        self.servers.subscriber()?.publish(topic, payload, retain)?;
+        self.broker_stirred = true;
+        Ok(())
     }
 
     pub(crate) fn read_store(&mut self) -> Result<(), Error> {

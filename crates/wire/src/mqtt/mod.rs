@@ -3,6 +3,8 @@
 pub mod encode;
 mod reader;
 
+use std::time::Duration;
+
 pub use reader::{Broken, Reader};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +56,14 @@ pub struct Connect {
     pub will_topic: Option<String>,
     pub username: Option<String>,
     pub password: Option<Vec<u8>>,
+}
+
+impl Connect {
+    /// The silence after which a server ends the connection, by MQTT 3.1.1 §3.1.2.10.
+    pub fn patience(&self) -> Option<Duration> {
+        let keep_alive = Duration::from_secs(self.keep_alive_seconds.into());
+        (!keep_alive.is_zero()).then(|| keep_alive * 3 / 2)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

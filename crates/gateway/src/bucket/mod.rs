@@ -1,5 +1,7 @@
 //! S3, by signed URLs and static credentials.
 
+mod lifecycle;
+
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,9 +15,10 @@ use hyper_util::rt::TokioExecutor;
 use md5::{Digest, Md5};
 use rusty_s3::{Method, UrlStyle};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
+use self::lifecycle::Lifecycle;
 use crate::body::Body;
 use crate::{DeviceId, Error, S3};
 
@@ -38,38 +41,6 @@ pub struct Object {
     pub reference: String,
     /// By the bucket's own rules.
     pub expiry_days: Option<u32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Lifecycle {
-    rule: Vec<Rule>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Rule {
-    status: String,
-    /// The older place for it.
-    prefix: String,
-    filter: Filter,
-    expiration: Expiration,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Filter {
-    prefix: String,
-    and: Option<IgnoredAny>,
-    tag: Option<IgnoredAny>,
-    object_size_greater_than: Option<IgnoredAny>,
-    object_size_less_than: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct Expiration {
-    days: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -183,16 +154,11 @@ impl Bucket {
         let lifecycle = self.lifecycle().await?;
         if expires && lifecycle.expiry_days(PREFIX).is_none() {
             // S3 can only replace all the rules at once.
-            if !lifecycle.rule.is_empty() {
+            if lifecycle.has_rules() {
                 return Err(failed(format!("the bucket has rules, but none expires `{PREFIX}`")));
             }
-            let rule = format!(
-                "<LifecycleConfiguration><Rule><ID>grabli</ID><Filter><Prefix>{PREFIX}</Prefix>\
-                 </Filter><Status>Enabled</Status><Expiration><Days>{}</Days></Expiration></Rule>\
-                 </LifecycleConfiguration>",
-                self.settings.expiry_days
-            );
-            self.write(&[("lifecycle", "")], rule).await?;
+            self.write(&[("lifecycle", "")], Lifecycle::expiring_bodies(self.settings.expiry_days))
+                .await?;
         }
         self.is_prepared.store(true, Ordering::SeqCst);
         Ok(())
@@ -264,19 +230,6 @@ impl Bucket {
     }
 }
 
-impl Lifecycle {
-    /// By the rules that hold for all that begins with `key`, whatever its tags and size.
-    fn expiry_days(&self, key: &str) -> Option<u32> {
-        let holds = |Rule { status, prefix, filter: it, .. }: &&Rule| {
-            let narrowed = [it.and, it.tag, it.object_size_greater_than, it.object_size_less_than];
-            status == "Enabled"
-                && [prefix, &it.prefix].iter().all(|prefix| key.starts_with(*prefix))
-                && narrowed.iter().all(Option::is_none)
-        };
-        self.rule.iter().filter(holds).filter_map(|rule| rule.expiration.days).min()
-    }
-}
-
 fn found(reply: Option<Bytes>) -> Result<Bytes, Error> {
     reply.ok_or_else(|| failed("there is no such bucket"))
 }
@@ -288,29 +241,4 @@ fn causes(error: &(dyn std::error::Error + 'static)) -> String {
 
 fn failed(why: impl Display) -> Error {
     Error::Bucket(why.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_rule_that_is_on_and_covers_every_body_is_an_expiry() {
-        let days = |status: &str, scope: &str| {
-            let xml = format!(
-                "<LifecycleConfiguration><Rule><ID>a</ID>{scope}<Status>{status}</Status>\
-                 <Expiration><Days>3</Days></Expiration></Rule></LifecycleConfiguration>"
-            );
-            quick_xml::de::from_str::<Lifecycle>(&xml).unwrap().expiry_days(PREFIX)
-        };
-        assert_eq!(days("Enabled", "<Filter/>"), Some(3));
-        assert_eq!(days("Enabled", "<Filter><Prefix>bod</Prefix></Filter>"), Some(3));
-        assert_eq!(days("Disabled", "<Filter/>"), None);
-        assert_eq!(days("Enabled", "<Prefix>logs/</Prefix>"), None);
-        assert_eq!(days("Enabled", "<Filter><Prefix>bodies/a</Prefix></Filter>"), None);
-        assert_eq!(
-            days("Enabled", "<Filter><Tag><Key>a</Key><Value>b</Value></Tag></Filter>"),
-            None
-        );
-    }
 }
