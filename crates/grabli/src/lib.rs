@@ -5,6 +5,7 @@
 mod authority;
 pub mod cli;
 mod device;
+mod disk;
 mod error;
 mod estimate;
 mod explore;

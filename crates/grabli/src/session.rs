@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::device::Device;
 use crate::run::{Run, fleet_ids};
-use crate::{Error, authority};
+use crate::{Error, authority, disk};
 
 const DAY: u64 = 86_400;
 const DOWNLOAD_SIZE: usize = 16 << 10;
@@ -142,7 +142,8 @@ impl Session {
         })
     }
 
-    /// With no scenario, the run that is watched. A server that died outranks whatever else went wrong.
+    /// With no scenario, the run that is watched. A full disk, and then a server that died, outrank
+    /// whatever else went wrong.
     fn play(
         &self,
         servers: &mut Servers,
@@ -150,17 +151,19 @@ impl Session {
         scenario: Option<&Scenario>,
     ) -> Result<(History, Option<u32>), Error> {
         let _span = tracing::info_span!("run", scenario = scenario.map(|it| &it.id.0)).entered();
-        servers.prepare(scenario.and_then(|scenario| scenario.balancer))?;
-        let ids = fleet_ids(scenario.map_or(&[], |it| &it.steps), self.seed);
-        let played = Run::new(self, servers, habits, scenario, &ids).and_then(|mut run| {
-            match scenario {
-                Some(scenario) => run.perform(&scenario.steps)?,
-                None => run.watch()?,
-            }
-            run.finish()
-        });
-        servers.check_health()?;
-        played
+        disk::with_room(&self.scratch, || {
+            servers.prepare(scenario.and_then(|scenario| scenario.balancer))?;
+            let ids = fleet_ids(scenario.map_or(&[], |it| &it.steps), self.seed);
+            let played = Run::new(self, servers, habits, scenario, &ids).and_then(|mut run| {
+                match scenario {
+                    Some(scenario) => run.perform(&scenario.steps)?,
+                    None => run.watch()?,
+                }
+                run.finish()
+            });
+            servers.check_health()?;
+            played
+        })
     }
 
     /// Whether runs take real time: by choice, or because the program cannot be warped.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use bollard::Docker;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 use tokio::runtime::Runtime;
 use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 
@@ -52,9 +52,11 @@ impl Lab {
             .prefix(FOLDER_PREFIX)
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
-        let life_sign = File::create(folder.path().join(LIFE_SIGN))?;
-        life_sign.set_permissions(Permissions::from_mode(0o644))?;
-        life_sign.lock()?;
+        // It gets its name once it is locked, or another lab would take this one for dead.
+        let life_sign = NamedTempFile::new_in(&folder)?;
+        life_sign.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        life_sign.as_file().lock()?;
+        let life_sign = life_sign.persist(folder.path().join(LIFE_SIGN)).map_err(|it| it.error)?;
         ASSETS.extract(folder.path())?;
         make_readable(&folder.path().join("testbed"))?;
 

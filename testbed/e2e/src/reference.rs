@@ -8,6 +8,8 @@ use grabli_link::Clock;
 use grabli_scenario::{DeviceKind, Profile, Source};
 use object::{Object, ObjectSection, ObjectSymbol};
 
+use crate::{built, firmware};
+
 /// What is the same for both shells. The calendar is fixed, since a token's claims hold a date.
 const COMMON: &str = r"
 date: 2030-01-01
@@ -28,14 +30,6 @@ pub struct Reference {
     pub options: String,
     /// `tickless`, `ticking` or `spinning`.
     pub image: &'static str,
-}
-
-/// A program of the workspace, which `cargo xtask` has built.
-pub fn built(name: &str) -> PathBuf {
-    let own = std::env::current_exe().unwrap_or_default();
-    let found =
-        own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is not built; run this through `cargo xtask`"))
 }
 
 impl Reference {
@@ -89,11 +83,7 @@ impl Reference {
 
     /// A token goes into a copy of the file itself, as a compiler would put it there.
     fn firmware(&self, folder: &Path, token: Option<String>) -> Result<PathBuf, Error> {
-        let images = std::env::var_os("GRABLI_FIRMWARE_DIR");
-        let image = Path::new(&images.ok_or_else(|| {
-            Error::input("the firmware is not built; run this through `cargo xtask`")
-        })?)
-        .join(self.image);
+        let image = firmware(self.image);
         let Some(token) = token else { return Ok(image) };
         let mut bytes = fs::read(&image)?;
         let offset = object::File::parse(&*bytes).ok().and_then(|elf| {

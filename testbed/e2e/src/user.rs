@@ -54,17 +54,22 @@ impl Project {
         self.command(arguments).output().expect("grabli starts").into()
     }
 
+    pub fn run_without_engine(&self, arguments: &[&str]) -> Said {
+        let mut command = self.command(arguments);
+        command.env("DOCKER_HOST", "unix:///nowhere").output().expect("grabli starts").into()
+    }
+
     /// `grabli check --json results.json ARGUMENTS`.
     pub fn check(&self, arguments: &[&str]) -> Said {
-        let file = self.folder().join("results.json");
-        let _ = fs::remove_file(&file);
+        let _ = fs::remove_file(self.folder().join("results.json"));
         let said = self.run(&[&["check", "--json", "results.json"], arguments].concat());
-        Said {
-            results: fs::read(file)
-                .ok()
-                .map(|json| serde_json::from_slice(&json).expect("the results parse")),
-            ..said
-        }
+        Said { results: self.results(), ..said }
+    }
+
+    /// What is in `results.json`, if that is there.
+    pub fn results(&self) -> Option<Results> {
+        let json = fs::read(self.folder().join("results.json")).ok()?;
+        Some(serde_json::from_slice(&json).expect("the results parse"))
     }
 }
 

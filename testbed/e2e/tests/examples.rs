@@ -2,20 +2,15 @@
 //! failure is real.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
-use grabli_e2e::Project;
+use grabli_e2e::{Project, tools};
 use grabli_judge::Verdict;
-use grabli_report::Results;
 
 /// A 1 kHz tick makes hours dear, so the long outages are left to the host programs.
 const QUICK: &str =
     "duplicates,unescaped-quote,lost-on-429,retry-after,power-cut,port-reuse,stale-dns";
-
-fn tools() -> PathBuf {
-    env::var_os("GRABLI_TOOLS").expect("run this through `cargo xtask test`").into()
-}
 
 /// A copy of the example's folder, with its firmware built.
 fn example(name: &str) -> Project {
@@ -51,7 +46,7 @@ fn verdicts(project: &Project, only: Option<&str>) -> String {
         String::from_utf8_lossy(&output.stderr)
     );
 
-    let results: Results = serde_json::from_str(&project.read("results.json")).unwrap();
+    let results = project.results().unwrap();
     let mut lines = Vec::new();
     for result in results.scenarios.iter().filter(|it| it.verdict != Verdict::Skipped) {
         let checks = BTreeSet::from_iter(result.findings.iter().map(|it| &*it.check));

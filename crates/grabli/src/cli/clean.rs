@@ -15,11 +15,14 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Result<u8, Error> {
     let lab = open_lab(|_| ())?;
     match lab.0.swept() {
-        Swept { containers: 0, networks: 0 } => print("Nothing is left of dead runs.\n")?,
-        Swept { containers, networks } => print(&format!(
-            "Removed what dead runs left: {}, {}.\n",
+        Swept { containers: 0, networks: 0, folders: 0 } => {
+            print("Nothing is left of dead runs.\n")?
+        }
+        Swept { containers, networks, folders } => print(&format!(
+            "Removed what dead runs left: {}, {}, {}.\n",
             counted(containers, "container"),
-            counted(networks, "network")
+            counted(networks, "network"),
+            counted(folders, "folder")
         ))?,
     };
     if !arguments.images {

@@ -61,7 +61,7 @@ fn a_board_with_a_hard_coded_name_is_judged_over_a_real_link() {
     ]);
     let mut said = Said::from(unshare.current_dir(project.folder()).output().unwrap());
     assert_eq!(said.code, Some(1), "{said:?}");
-    said.results = serde_json::from_str(&project.read("results.json")).unwrap();
+    said.results = project.results();
 
     assert_eq!(
         ["duplicates", "lost-on-408", "thundering-herd"].map(|id| said.verdict(id)),

@@ -142,13 +142,7 @@ fn a_server_that_dies_unasked_is_named() {
 
 #[test]
 fn no_engine_is_exit_3_with_the_cause() {
-    let said = Said::from(
-        project(Host, "", "")
-            .command(&["check"])
-            .env("DOCKER_HOST", "unix:///nowhere")
-            .output()
-            .unwrap(),
-    );
+    let said = project(Host, "", "").run_without_engine(&["check"]);
     assert_eq!(said.code, Some(3));
     assert!(
         said.stderr.contains("cannot reach a Docker engine") && said.stderr.contains("/nowhere"),
@@ -192,19 +186,41 @@ fn relay_to_engine(socket: &Path) -> Arc<Mutex<Vec<UnixStream>>> {
     links
 }
 
+/// Runs a script that has grabli as `$0`, and a disk of 1 MiB in `disk`.
+fn with_small_disk(project: &Project, script: &str) -> Said {
+    let script = format!("mkdir disk && mount -t tmpfs -o size=1m none disk || exit\n{script}");
+    let mut unshare = Command::new("unshare");
+    unshare
+        .args(["--user", "--map-root-user", "--mount", "sh", "-c", &script])
+        .arg(built("grabli"));
+    unshare.current_dir(project.folder()).output().unwrap().into()
+}
+
 #[test]
 fn a_full_disk_is_exit_3_and_leaves_no_half_result() {
-    let project = project(Host, "", "");
-    let script = r#"mkdir full && mount -t tmpfs -o size=4k none full && head -c 4096 /dev/zero > full/filler
-        "$0" check --only duplicates --json full/results.json; code=$?; ls -A full; exit $code"#;
-    let mut unshare = Command::new("unshare");
-    unshare.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]).arg(built("grabli"));
-    let said = Said::from(unshare.current_dir(project.folder()).output().unwrap());
+    let script = r#"head -c 1M /dev/zero > disk/filler
+        "$0" check --only duplicates --json disk/results.json; code=$?; ls -A disk; exit $code"#;
+    let said = with_small_disk(&project(Host, "", ""), script);
     assert_eq!(said.code, Some(3), "{said:?}");
     assert!(
         said.stderr.contains("No space left") && said.stdout.ends_with("\nfiller\n"),
         "{said:?}"
     );
+}
+
+/// The engine cannot see this disk, so the device is one that needs no server.
+#[test]
+fn a_disk_that_was_full_for_a_while_is_the_cause_and_the_device_is_not() {
+    let project = Project::default();
+    // It spins, since its sleep would take no wall time.
+    project.write("device.sh", ": > started; until [ -e freed ]; do :; done; exit 1");
+    let script = r#"TMPDIR="$PWD/disk" "$0" check -- sh device.sh &
+        timeout 60 sh -c 'until [ -e started ]; do sleep 0.1; done'
+        for _ in 1 2 3 4; do cat /dev/zero >> disk/filler; sleep 0.5; done
+        rm disk/filler; : > freed; wait $!"#;
+    let said = with_small_disk(&project, script);
+    assert_eq!(said.code, Some(3), "{said:?}");
+    assert!(said.stderr.contains("the disk was full") && !said.stdout.contains("exit"), "{said:?}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod board;
 mod breakage;
 mod clock;
+mod fleet;
 mod hostile;
 mod release;
 mod tls;

@@ -164,9 +164,7 @@ fn bad_input_is_exit_2_before_any_container_starts() {
         (&["--firmware", "/bin/sh"], "x86"),
     ];
     for (arguments, cause) in mistakes {
-        let mut command = project.command(&[&["check"], arguments].concat());
-        let said =
-            grabli_e2e::Said::from(command.env("DOCKER_HOST", "unix:///nowhere").output().unwrap());
+        let said = project.run_without_engine(&[&["check"], arguments].concat());
         assert_eq!(said.code, Some(2), "{said:?}");
         assert!(said.stderr.contains(cause), "{said:?}");
     }

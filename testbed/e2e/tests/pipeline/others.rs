@@ -1,11 +1,11 @@
 //! With clients that share no code with ours: curl and paho-mqtt write; kcat, protoc and curl read.
 
+use std::fs;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
-use grabli_e2e::{GatewayProcess, Pipeline};
+use grabli_e2e::{GatewayProcess, Pipeline, tools};
 use grabli_gateway::{S3, Server};
 use grabli_lab::Service::Kafka;
 
@@ -37,10 +37,9 @@ fn post(gateway: &GatewayProcess, stream: &str, body: &str) {
 }
 
 fn publish(gateway: &GatewayProcess, version: &str, topic: &str, payload: &str) -> String {
-    let tools = env::var_os("GRABLI_TOOLS").expect("run this through `cargo xtask test`");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pipeline/publish.py");
     let port = gateway.at.mqtt.port().to_string();
-    let python = Path::new(&tools).join("venv/bin/python");
+    let python = tools().join("venv/bin/python");
     stdout(Command::new(python).arg(script).args([&port, version, topic, payload]))
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use grabli::{Error, Pool};
-use grabli_e2e::{Project, Reference};
+use grabli_e2e::{Project, Reference, tools};
 use grabli_history::{Ending, Purpose};
 use grabli_lab::Lab;
 use grabli_link::Clock;
@@ -44,10 +44,9 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
             &[],
         )?;
     }
-    let (examples, tools) =
-        (env::current_dir()?.join("testbed/devices"), env::var("GRABLI_TOOLS").unwrap_or_default());
+    let (examples, tools) = (env::current_dir()?.join("testbed/devices"), tools());
     let path = |folder: &Path, file: &str| folder.join(file).display().to_string();
-    let lwip = path(Path::new(&tools), "firmware/lwip-mps2-an385.elf");
+    let lwip = path(&tools, "firmware/lwip-mps2-an385.elf");
     row("1 kHz firmware in C, on lwIP", Project::default(), "1 h", &["--firmware", &lwip])?;
     row("Reference client", Reference::new(DeviceKind::Host, "").project("")?, "24 h", &[])?;
     row(
@@ -56,7 +55,7 @@ pub(crate) fn speeds(_: &Lab) -> Result<(), Error> {
         "6 h",
         &["--", "sh", &path(&examples, "curl/device.sh")],
     )?;
-    let python = path(Path::new(&tools), "venv/bin/python3");
+    let python = path(&tools, "venv/bin/python3");
     row(
         "Python with threads and paho-mqtt",
         Project::default(),

@@ -63,7 +63,7 @@ pub(crate) fn check(project: &Project, arguments: &[&str]) -> Result<Measured, E
     let failed =
         || Error::Testbed(format!("`grabli check {}` gave no verdict", arguments.join(" ")));
     let first_verdict = reader.join().ok().flatten().ok_or_else(failed)?;
-    let results = serde_json::from_str(&project.read("results.json")).map_err(|_| failed())?;
+    let results = project.results().ok_or_else(failed)?;
     Ok(Measured { results, first_verdict, wall, peak_megabytes })
 }
 
