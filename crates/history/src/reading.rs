@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,7 +16,7 @@ use serde_json::Value;
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(transparent)]
-pub struct Field(pub String);
+pub struct Field(#[schemars(with = "String")] pub CompactString);
 
 /// One measurement. Its shape is the device's, so the values are loose.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -119,7 +120,7 @@ impl Reading {
                     .for_each(|(at, it)| self.flatten(below(&at.to_string()), it));
             }
             leaf if name.is_empty() => drop(self.0.insert(Field::BODY.into(), leaf)),
-            leaf => drop(self.0.insert(Field(name), leaf)),
+            leaf => drop(self.0.insert(Field(name.into()), leaf)),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use grabli_history::{
-    BootNo, DeviceTime, ExchangeNo, Field, Format, Instance, Mark, Message, Reading, Stream,
+    BootNo, DeviceTime, Exchange, ExchangeNo, Field, Format, Instance, Mark, Purpose, Reading,
+    Stream,
 };
 use regex::Regex;
 
@@ -54,9 +55,9 @@ impl<'a> Draft<'a> {
             let stored = rest.iter().take_while(|row| row.exchange <= number).count();
             let rows = rest.split_off(..stored).unwrap_or_default();
             // The store has parsed most bodies already, and a body with no list holds one reading.
-            if let ([row], Some(message)) = (rows, exchange.telemetry())
+            if let [row] = rows
                 && row.exchange == number
-                && !is_list(message, case)
+                && holds_one_reading(exchange, case)
             {
                 if let Some(at) = draft.add_attempt(case, number, 0, Cow::Borrowed(&row.reading)) {
                     draft.readings[at].stored.push(number);
@@ -188,9 +189,12 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn is_list(message: Message<'_>, case: &Case<'_>) -> bool {
-    let is_binary = || case.habits.telemetry.streams.iter().any(|it| it.format == Format::Cbor);
-    memchr::memchr2(b'[', b'\n', message.body).is_some() || is_binary()
+/// By the body alone, since reading the headers of each exchange would take a fifth of the time.
+fn holds_one_reading(exchange: &Exchange, case: &Case<'_>) -> bool {
+    let body = exchange.request().map(|it| &it.body).or(exchange.publish().map(|it| &it.payload));
+    exchange.purpose == Purpose::Telemetry
+        && body.is_some_and(|it| memchr::memchr2(b'[', b'\n', it).is_none())
+        && case.habits.telemetry.streams.iter().all(|it| it.format != Format::Cbor)
 }
 
 /// Whether a reading with a known mark is the same one again, rather than a new one that looks old.

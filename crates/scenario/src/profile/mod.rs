@@ -166,7 +166,7 @@ impl Profile {
 impl Telemetry {
     /// As far as the profile goes. A watched run fills in the rest.
     pub fn described(&self) -> grabli_history::Telemetry {
-        let named: Vec<_> = self.identity.0.iter().map(|name| Field(name.clone())).collect();
+        let named: Vec<_> = self.identity.0.iter().map(|name| Field::from(&**name)).collect();
         grabli_history::Telemetry {
             paths: self.paths.0.clone(),
             topics: self.topics.0.clone(),

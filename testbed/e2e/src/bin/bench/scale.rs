@@ -1,14 +1,16 @@
 //! What ten times the work costs.
 
-use std::time::Instant;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
 
-use grabli::Error;
+use grabli::{Error, Outcome};
 use grabli_e2e::Reference;
-use grabli_judge::{Case, Terms, judge};
+use grabli_judge::{Case, Terms, Verdict, judge};
 use grabli_lab::Lab;
-use grabli_scenario::{Check, DeviceKind};
+use grabli_report::{Results, Timeline, write_html};
+use grabli_scenario::{Catalogue, Check, DeviceKind};
 
-use crate::measure::{check, quiet_for};
+use crate::measure::{check, median, quiet_for};
 
 pub(crate) fn run(_: &Lab) -> Result<(), Error> {
     println!(
@@ -46,14 +48,31 @@ pub(crate) fn run(_: &Lab) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) fn judging(_: &Lab) -> Result<(), Error> {
-    println!("| Exchanges | Time to judge |\n|---|---|");
+pub(crate) fn judging(lab: &Lab) -> Result<(), Error> {
+    println!("| Exchanges | Time to judge | Size of the HTML report |\n|---|---|---|");
+    let catalogue = Catalogue::built_in()?;
+    let entry = catalogue.get("lost-on-5xx")?;
     for exchanges in [100_000, 1_000_000] {
         let ((history, habits), terms) = (grabli_e2e::sample(exchanges), Terms::default());
-        let started = Instant::now();
         let checks = [Check::NothingLost, Check::NothingDuplicated, Check::Recovers];
-        let verdict = judge(&Case::new(&history, &habits, &terms), &checks).verdict;
-        println!("| {exchanges} | {:.2} s ({verdict}) |", started.elapsed().as_secs_f64());
+        let time = || {
+            let (case, started) = (Case::new(&history, &habits, &terms), Instant::now());
+            black_box(judge(&case, &checks));
+            started.elapsed()
+        };
+        let seconds = median(Vec::from_iter((0..5).map(|_| time()))).as_secs_f64();
+
+        let case = Case::new(&history, &habits, &terms);
+        let (judgement, wall) = (judge(&case, &checks), Duration::ZERO);
+        assert_eq!(judgement.verdict, Verdict::Pass);
+        let outcome =
+            Outcome { judgement, history: None, skipped_because: None, peak_stack: None, wall };
+        let result = outcome.result(entry.suite, &entry.scenario);
+        let timelines = [(result.id.clone(), Timeline::of(&case))];
+        let results = Results { scenarios: vec![result], ..Results::default() };
+        let page = lab.folder().join("report.html");
+        write_html(&results, &timelines.into(), None, &page)?;
+        println!("| {exchanges} | {seconds:.2} s | {} KB |", page.metadata()?.len() / 1000);
     }
     Ok(())
 }
