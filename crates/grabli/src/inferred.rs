@@ -35,6 +35,11 @@ pub(crate) fn sentences(habits: &Habits) -> Vec<String> {
     sentences.extend(habits.counts_statuses.then(|| {
         "That is named like a status. If readings go elsewhere, set `telemetry.paths` or `telemetry.topics`.".into()
     }));
+    let aside = habits.targets.iter().filter(|it| !telemetry.carries_readings(it));
+    let aside = Vec::from_iter(aside.take(3).map(|it| grabli_wire::http::path_of(it)));
+    sentences.extend(
+        (!aside.is_empty()).then(|| format!("What goes to {} is not counted.", aside.join(", "))),
+    );
     sentences.push(match &telemetry.identity {
         Identity::Named(fields) => {
             format!("Readings are told apart by {}, as the profile says.", listed(fields))

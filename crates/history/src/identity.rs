@@ -26,7 +26,9 @@ pub struct Stream {
     /// See [`channel_of`].
     pub channel: String,
     pub format: Format,
-    /// The fields that no two readings share. Empty for a heartbeat or a status.
+    /// A heartbeat, a status or the like, beside the readings.
+    pub is_aside: bool,
+    /// The fields that no two readings share. Empty if there are none, or it is aside.
     pub told_by: Vec<Field>,
     /// The fewest fields that tell its readings apart. Empty if it takes them all.
     pub marks: Vec<Field>,
@@ -52,6 +54,7 @@ impl Identity {
         let mut key = String::new();
         match self {
             Self::Unknown(_) | Self::Unwatched => return None,
+            _ if stream.is_some_and(|it| it.is_aside) => return None,
             Self::Named(fields) => {
                 key = channel_of(reading.target());
                 for field in fields {

@@ -41,10 +41,12 @@ impl Telemetry {
         message.readings(format, self.batch.as_ref())
     }
 
-    /// False for a status or a heartbeat, beside readings that can be counted.
+    /// False for a status or a heartbeat, and for what cannot be counted beside what can.
     pub fn carries_readings(&self, target: &str) -> bool {
         let is_told_apart = |stream: &Stream| !stream.told_by.is_empty();
-        !self.streams.iter().any(is_told_apart) || self.stream(target).is_some_and(is_told_apart)
+        let stream = self.stream(target);
+        stream.is_none_or(|it| !it.is_aside)
+            && (!self.streams.iter().any(is_told_apart) || stream.is_some_and(is_told_apart))
     }
 
     /// What a backend would know a repeat by. None where readings of this kind cannot be told apart.

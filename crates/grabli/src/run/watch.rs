@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use grabli_history::{DeviceTime, Purpose};
 use grabli_judge::{learn, seen_enough};
+use grabli_link::Clock;
 use grabli_scenario::{BootStep, Effect, Point, Status, Window};
 
 use super::Run;
@@ -12,9 +13,6 @@ use crate::Error;
 /// How long a silent device is waited for, unless the profile states its interval.
 const WARPED_PATIENCE: Duration = Duration::from_mins(130);
 const REAL_PATIENCE: Duration = Duration::from_secs(100);
-/// How long readings are waited for while only heartbeats and statuses come.
-const WARPED_STATUSES: Duration = Duration::from_mins(65);
-const REAL_STATUSES: Duration = Duration::from_mins(16);
 /// Under warp, a quick device is watched this long all the same, to see what it does less often.
 const WARPED_MINIMUM: Duration = Duration::from_mins(3);
 /// Messages and connections after which no more is to be seen.
@@ -52,8 +50,8 @@ impl Run<'_> {
             {
                 pause = pause.max(self.now() - last);
                 last = self.now();
-                let patience = if is_real { REAL_STATUSES } else { WARPED_STATUSES };
-                is_enough = is_enough || seen_enough(history, &self.habits.telemetry, patience);
+                let clock = if is_real { Clock::Real } else { Clock::Warp };
+                is_enough = is_enough || seen_enough(history, &self.habits.telemetry, clock);
             }
             seen = history.exchanges.len();
         }

@@ -3,49 +3,47 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use grabli_history::{DeviceTime, Exchange, History, Stream, Telemetry, channel_of};
+use grabli_history::{DeviceTime, Exchange, History, Telemetry, channel_of};
+use grabli_link::Clock;
 
-use super::{names, rhythm};
+use super::names::{self, Role};
+use super::rhythm;
+use super::signs::Signs;
 
 /// Messages of one kind that it takes to see what changes between them.
 pub(super) const ENOUGH: usize = 5;
-/// Messages after which readings are no longer waited for.
+/// Messages after which no new channel is waited for, and after which no slow one is.
+const PLENTY: usize = 1000;
 const TOO_MANY: usize = 4000;
-/// A channel that has been quiet for this long, and for twice its last pause, has ended.
-const QUIET: Duration = Duration::from_mins(16);
+const SHORT_WAIT: Duration = Duration::from_mins(16);
+const LONG_WAIT: Duration = Duration::from_mins(130);
 
 /// The messages of one kind that the server took.
 pub(super) struct Channel<'a> {
     pub name: String,
     pub messages: Vec<&'a Exchange>,
-    promise: Promise,
+    pub signs: Signs,
 }
 
-/// How much a channel looks like the one with the readings.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Promise {
-    Heartbeat,
-    Status,
-    /// Named like a status, but with a measurement in it.
-    Measurement,
-    Readings,
-}
-
-/// Whether the clean part of the run can end. While only heartbeats and statuses come, readings
-/// are waited for with this `patience`.
-pub fn seen_enough(history: &History, described: &Telemetry, patience: Duration) -> bool {
+/// Whether the clean part of the run can end.
+pub fn seen_enough(history: &History, described: &Telemetry, clock: Clock) -> bool {
     let channels = of(&history.exchanges, described);
-    let seen = channels.iter().filter(|it| it.is_seen()).map(|it| it.promise).max();
+    let (seen, unseen): (Vec<_>, Vec<_>) = channels.iter().partition(|it| it.is_seen());
+    let Some(best) = seen.iter().map(|it| it.signs.role).max() else { return false };
+    let patience = match (best, clock) {
+        _ if seen.iter().any(|it| it.signs.is_sure()) => return true,
+        (Role::Unknown, Clock::Real) => Duration::ZERO,
+        (Role::Unknown, Clock::Warp) | (_, Clock::Real) => SHORT_WAIT,
+        (_, Clock::Warp) => LONG_WAIT,
+    };
     let now = history.exchanges.last().map(|it| it.at).unwrap_or_default();
-    seen.is_some_and(|best| {
-        let is_awaited = |it: &Channel<'_>| {
-            let may_be_better = it.promise > best || it.rivals(best) && it.messages.len() < ENOUGH;
-            may_be_better && it.may_go_on(now, patience)
-        };
-        best == Promise::Readings
-            || history.exchanges.len() >= TOO_MANY
-            || now.since_start() >= patience && !channels.iter().any(is_awaited)
-    })
+    let is_awaited = |channel: &&Channel<'_>| {
+        (channel.messages.len() < ENOUGH || channel.signs.is_sure())
+            && channel.may_go_on(now)
+            && !seen.iter().any(|it| it.signs.beats(&channel.signs))
+    };
+    let has_waited = now.since_start() >= patience || history.exchanges.len() >= PLENTY;
+    has_waited && !unseen.iter().any(is_awaited) || history.exchanges.len() >= TOO_MANY
 }
 
 pub(super) fn of<'a>(exchanges: &'a [Exchange], described: &Telemetry) -> Vec<Channel<'a>> {
@@ -55,77 +53,61 @@ pub(super) fn of<'a>(exchanges: &'a [Exchange], described: &Telemetry) -> Vec<Ch
             by_name.entry(channel_of(message.target)).or_default().push(exchange);
         }
     }
-    let not_statuses = by_name.keys().filter(|name| !names::is_status(name)).count();
-    let status_is_named =
-        described.paths.iter().chain(&described.topics).any(|it| names::is_status(it));
+    let is_one_of_several = by_name.len() > 1;
+    // A pattern such as `/*` does not say that a status is meant.
+    let only_statuses_are_named = described.is_named()
+        && described.paths.iter().chain(&described.topics).all(|it| names::role(it).is_status());
     let channel = |(name, messages): (String, Vec<&'a Exchange>)| {
         let body = |at: usize| messages[at].telemetry().map(|it| it.body);
         let is_constant = messages.len() > 1 && body(0) == body(messages.len() - 1);
-        let is_status = names::is_status(&name);
-        let has_rival = not_statuses > usize::from(!is_status);
-        let promise = if !(is_status && !status_is_named || has_rival && (is_status || is_constant))
-        {
-            Promise::Readings
-        } else if is_constant || names::is_heartbeat(&name) {
-            Promise::Heartbeat
-        } else if measures(messages[0], described) {
-            Promise::Measurement
-        } else {
-            Promise::Status
+        let role = match names::role(&name) {
+            Role::Readings => Role::Readings,
+            _ if is_constant && is_one_of_several => Role::Chore,
+            role if only_statuses_are_named || described.is_named() && !role.is_status() => {
+                Role::Readings
+            }
+            role => role,
         };
-        Channel { name, messages, promise }
+        Channel { signs: Signs::new(&name, role, messages[0], described), name, messages }
     };
     by_name.into_iter().map(channel).collect()
 }
 
-/// Stops counting all but the most promising of the streams whose messages can be told apart.
-/// Fails with a message of each of those that may as well carry the readings.
-pub(super) fn choose<'a>(
-    channels: &[Channel<'a>],
-    streams: &mut [Stream],
-) -> Result<(), Vec<&'a Exchange>> {
-    let is_told = Vec::from_iter(streams.iter().map(|it| !it.told_by.is_empty()));
-    let told = || channels.iter().zip(&is_told).filter(|it| *it.1).map(|it| it.0);
-    let Some(best) = told().map(|it| it.promise).max() else { return Ok(()) };
-    for (_, stream) in channels.iter().zip(streams).filter(|(it, _)| it.promise < best) {
-        stream.told_by.clear();
-    }
-
+/// Those that carry readings. Fails with the candidates, if the signs leave that open.
+pub(super) fn choose<'c, 'a>(
+    channels: &'c [Channel<'a>],
+) -> Result<Vec<&'c Channel<'a>>, Vec<&'c Channel<'a>>> {
     let now = channels.iter().flat_map(|it| it.messages.last()).map(|it| it.at).max();
-    let uncounted = channels.iter().zip(&is_told).filter(|it| !*it.1).map(|it| it.0);
-    let rivals =
-        uncounted.filter(|it| it.rivals(best) && it.may_go_on(now.unwrap_or_default(), QUIET));
-    let chosen = Vec::from_iter(told().filter(|it| it.promise == best));
-    let candidates = Vec::from_iter(chosen.iter().copied().chain(rivals).map(|it| it.messages[0]));
-    let is_clear = match best {
-        Promise::Readings => true,
-        Promise::Measurement => candidates.len() == chosen.len(),
-        Promise::Status | Promise::Heartbeat => candidates.len() == 1,
-    };
-    if is_clear { Ok(()) } else { Err(candidates) }
+    let is_known = |it: &&Channel<'_>| it.messages.len() >= ENOUGH;
+    let is_live = |it: &&Channel<'_>| is_known(it) || it.may_go_on(now.unwrap_or_default());
+    let live = Vec::from_iter(channels.iter().filter(is_live));
+    let is_best = |channel: &&Channel<'_>| !live.iter().any(|it| it.signs.beats(&channel.signs));
+    let best = Vec::from_iter(live.iter().copied().filter(is_best));
+    // What has only just begun is no rival to sure readings: it may be a greeting.
+    let known = Vec::from_iter(best.iter().copied().filter(is_known));
+    let are_sure = known.iter().all(|it| it.signs.is_sure());
+    if known.is_empty() {
+        Err(live)
+    } else if are_sure {
+        Ok(Vec::from_iter(best.into_iter().filter(|it| it.signs.is_sure())))
+    } else if best.iter().all(|it| it.signs == best[0].signs) {
+        Ok(best)
+    } else {
+        Err(best)
+    }
 }
 
 impl Channel<'_> {
-    pub(super) fn looks_like_readings(&self) -> bool {
-        self.promise == Promise::Readings
-    }
-
     fn is_seen(&self) -> bool {
         self.messages.len() >= ENOUGH && rhythm::is_settled(&self.messages)
     }
 
-    fn rivals(&self, other: Promise) -> bool {
-        self.promise >= other.max(Promise::Status)
+    /// The time before its first message counts as a pause, so a greeting at boot is soon over.
+    fn may_go_on(&self, now: DeviceTime) -> bool {
+        let (mut last, mut longest) = (DeviceTime::START, Duration::ZERO);
+        for message in &self.messages {
+            (last, longest) = (message.at, longest.max(message.at - last));
+        }
+        now - last <= 2 * longest || self.signs.role == Role::Readings && now - last < LONG_WAIT
     }
-
-    fn may_go_on(&self, now: DeviceTime, patience: Duration) -> bool {
-        let mut times = self.messages.iter().rev().map(|it| it.at);
-        let (last, before) = (times.next().unwrap_or_default(), times.next().unwrap_or_default());
-        now - last < patience.max(2 * (last - before))
-    }
-}
-
-fn measures(exchange: &Exchange, described: &Telemetry) -> bool {
-    let readings = exchange.telemetry().and_then(|it| described.readings(it).ok());
-    readings.iter().flatten().flat_map(|it| it.0.keys()).any(|it| names::is_measurement(&it.0))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use grabli_history::{Exchange, Field, Format, Identity, Reading, Stream, Telemetry};
 use serde_json::Value;
 
-use super::channels::{self, Channel};
+use super::channels::Channel;
 use super::fields::{self, Timed, changed};
 use super::{names, rhythm};
 
@@ -20,18 +20,21 @@ struct Retries {
     unrecognised: bool,
 }
 
-/// Also gives how soon a failed message came again. Fails if several channels may carry the readings.
-pub(super) fn infer<'a>(
+/// Also gives how soon a failed message came again.
+pub(super) fn infer(
     described: &Telemetry,
-    clean: &[Channel<'a>],
+    clean: &[Channel<'_>],
+    chosen: &[&Channel<'_>],
     disturbed: &[Exchange],
-) -> Result<(Telemetry, Option<Duration>), Vec<&'a Exchange>> {
+) -> (Telemetry, Option<Duration>) {
     let mut telemetry = described.clone();
     let (streams, readings): (_, Vec<_>) =
         clean.iter().map(|it| stream(described, &it.name, &it.messages)).unzip();
     telemetry.streams = streams;
-    if !described.is_named() {
-        channels::choose(clean, &mut telemetry.streams)?;
+    for stream in &mut telemetry.streams {
+        if chosen.iter().all(|it| it.name != stream.channel) {
+            (stream.is_aside, stream.told_by) = (true, Vec::new());
+        }
     }
 
     let mut retries = Retries::default();
@@ -61,7 +64,7 @@ pub(super) fn infer<'a>(
             Identity::Inferred { restamped: retries.restamped }
         };
     }
-    Ok((telemetry, retries.slowest))
+    (telemetry, retries.slowest)
 }
 
 /// With each of its readings once, since a device may send its last few with each new one.
@@ -79,8 +82,8 @@ fn stream(described: &Telemetry, channel: &str, messages: &[&Exchange]) -> (Stre
             ),
             false => Vec::new(),
         };
-        let (marks, measured) = Default::default();
-        (Stream { channel: channel.into(), format, told_by, marks, measured }, readings)
+        let (is_aside, marks, measured) = Default::default();
+        (Stream { channel: channel.into(), format, is_aside, told_by, marks, measured }, readings)
     };
     let mut formats = messages.iter().filter_map(|it| it.telemetry()).map(|it| it.format());
     let seen = formats.next().filter(|first| formats.all(|other| other == *first));

@@ -5,6 +5,7 @@ mod fields;
 mod identity;
 mod names;
 mod rhythm;
+mod signs;
 
 use std::collections::HashSet;
 
@@ -14,8 +15,8 @@ use grabli_history::{
 use grabli_scenario::Span;
 use grabli_wire::mqtt::Packet;
 
-use self::channels::ENOUGH;
 pub use self::channels::seen_enough;
+use self::channels::{Channel, ENOUGH};
 use crate::credentials::secrets_in;
 use crate::describe::{excerpt, last_signs};
 use crate::verdict::{Notes, counted};
@@ -34,13 +35,16 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
         return Err(too_little(history, described, terms));
     }
     let messages = || channels.iter().flat_map(|it| &it.messages);
-    let (telemetry, first_retry) = identity::infer(described, &channels, disturbed)
-        .map_err(|it| unclear(history, terms, &it))?;
+    let chosen = match described.is_named() {
+        true => channels.iter().collect(),
+        false => channels::choose(&channels).map_err(|it| unclear(history, terms, &it))?,
+    };
+    let (telemetry, first_retry) = identity::infer(described, &channels, &chosen, disturbed);
     let carries_readings =
         |it: &&Exchange| it.telemetry().is_some_and(|it| telemetry.carries_readings(it.target));
     let main =
         channels.iter().max_by_key(|it| (carries_readings(&it.messages[0]), it.messages.len()));
-    let counts_statuses = main.is_some_and(|it| !it.looks_like_readings()) && !described.is_named();
+    let counts_statuses = main.is_some_and(|it| it.signs.role.is_status()) && !described.is_named();
     let main = main.map_or(&[][..], |it| &it.messages);
     let interval = rhythm::interval(&Vec::from_iter(clean.iter().filter(carries_readings)));
 
@@ -128,14 +132,14 @@ pub fn learn(history: &History, described: &Telemetry, terms: &Terms) -> Result<
     })
 }
 
-fn unclear(history: &History, terms: &Terms, candidates: &[&Exchange]) -> Judgement {
+fn unclear(history: &History, terms: &Terms, candidates: &[&Channel<'_>]) -> Judgement {
     let habits = Habits::default();
     let case = Case::new(history, &habits, terms);
     let mut notes = Notes::default();
     notes.begin("watch");
     let summary = "it is unclear which of these carries the readings. Put it into `telemetry.paths` or \
                    `telemetry.topics` in the profile";
-    notes.doubt(summary, candidates.iter().map(|it| case.show(it)));
+    notes.doubt(summary, candidates.iter().map(|it| case.show(it.messages[0])));
     notes.conclude(None, &Redactor::new(history))
 }
 

@@ -43,7 +43,7 @@ impl Story {
     }
 
     pub(crate) fn is_seen_enough(&self) -> bool {
-        seen_enough(&self.history, &self.habits.telemetry, Duration::from_mins(16))
+        seen_enough(&self.history, &self.habits.telemetry, grabli_link::Clock::Warp)
     }
 
     pub(crate) fn learn(&mut self) -> &Telemetry {
