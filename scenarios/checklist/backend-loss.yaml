@@ -7,7 +7,7 @@ needs: [http]
 balancer: zone
 steps:
   - wait: { stored: 2 }
-  - kill: { server: backend, attempts: 4 }
+  - kill: { server: backend, on: readings, attempts: 4 }
   - recover
 expect: [nothing-lost, nothing-duplicated, recovers]
 reproduce: { defect: gives-up-on-5xx }

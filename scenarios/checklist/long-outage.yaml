@@ -9,7 +9,7 @@ params: { outage: 6h }
 also_on_pipeline: true
 steps:
   - wait: { stored: 3 }
-  - down: { for: $outage }
+  - down: { for: $outage, intervals: 2 }
   - recover
 expect: [backlog-kept, recovers]
 reproduce: { options: interval=5m, defect: gives-up-after-retries }

@@ -9,7 +9,7 @@ needs: [firmware]
 params: { loss: 20%, outage: 30m }
 steps:
   - wait: { stored: 2 }
-  - network: { loss: $loss, delay: 300ms, jitter: 400ms, bytes_per_second: 2000, for: $outage }
+  - network: { loss: $loss, delay: 300ms, jitter: 400ms, bytes_per_second: 2000, for: $outage, intervals: 2 }
   - recover
 expect: [nothing-lost, nothing-duplicated, recovers]
 reproduce: { device: qemu, options: timeout=3s, defect: no-request-key }

@@ -7,7 +7,7 @@ needs: [mqtt]
 params: { outage: 5m }
 steps:
   - wait: { stored: 3 }
-  - kill: { server: broker, for: $outage }
+  - kill: { server: broker, for: $outage, intervals: 2 }
   - recover
 expect: [backlog-kept, recovers]
 reproduce: { options: transport=mqtt, defect: mqtt-fire-and-forget }

@@ -50,7 +50,7 @@ fn step_time(step: &Step, scenario: &Scenario, interval: Duration) -> Duration {
         (Step::Recover(_), _) => 3 * interval,
         (_, Some((_, window))) => {
             let unsaid = window.attempts.map_or(scenario.defaults.fault, |count| interval * count);
-            window.lasting.map_or(unsaid, |span| span.0)
+            window.fitted(interval).lasting.map_or(unsaid, |span| span.0)
         }
         _ => Duration::ZERO,
     }

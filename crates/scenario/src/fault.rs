@@ -1,6 +1,7 @@
 //! The vocabulary of faults. Each verb has its own keys, and those of a [`Window`].
 
 use std::fmt;
+use std::time::Duration;
 
 use grabli_history::Certificate;
 use schemars::JsonSchema;
@@ -14,12 +15,21 @@ use crate::values::{Chance, Count, Span, Status};
 pub struct Window {
     pub on: Option<Traffic>,
     pub lasting: Option<Span>,
+    pub intervals: Option<Count<1000>>,
     pub attempts: Option<u32>,
     pub after: u32,
     pub chance: Option<Chance>,
     pub matching: Option<String>,
     pub background: bool,
     pub only_if: Option<Need>,
+}
+
+impl Window {
+    /// For a device with this interval between readings.
+    pub fn fitted(self, interval: Duration) -> Self {
+        let least = self.intervals.map(|count| interval.saturating_mul(count.0));
+        Self { lasting: self.lasting.map(|span| span.0).max(least).map(Span), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -122,6 +132,8 @@ macro_rules! faults {
                     /// How long it lasts from its first bite.
                     #[serde(rename = "for")]
                     lasting: Option<Span>,
+                    /// `for` is at least this many of the device's intervals between readings.
+                    intervals: Option<Count<1000>>,
                     /// It lasts until it has bitten this often.
                     attempts: Option<Count<100_000>>,
                     /// How many messages it lets pass first.
@@ -140,9 +152,9 @@ macro_rules! faults {
 
                 impl $verb {
                     pub(crate) fn parts(&self) -> (Effect, Window) {
-                        let Self { $($key,)* on, lasting, attempts, after, chance, matching, background, only_if } = self.clone();
+                        let Self { $($key,)* on, lasting, intervals, attempts, after, chance, matching, background, only_if } = self.clone();
                         let (attempts, after) = (attempts.map(|it| it.0), after.map_or(0, |it| it.0));
-                        (Effect::$verb { $($key,)* }, Window { on, lasting, attempts, after, chance, matching, background, only_if })
+                        (Effect::$verb { $($key,)* }, Window { on, lasting, intervals, attempts, after, chance, matching, background, only_if })
                     }
                 }
             )*

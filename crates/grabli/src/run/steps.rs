@@ -105,7 +105,7 @@ impl Run<'_> {
             patience: self.patience(),
             most_bites: MOST_BITES.max(20 * self.fleet_ids.len() as u32),
         };
-        let fault = self.tap.arm(effect, window, limits)?;
+        let fault = self.tap.arm(effect, window.fitted(self.habits.interval), limits)?;
         while waits && self.history()[fault].healed.is_none() && !self.is_over() {
             self.step(DeviceTime::NEVER)?;
         }

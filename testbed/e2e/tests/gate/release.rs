@@ -105,6 +105,16 @@ fn a_stated_buffer_excuses_what_does_not_fit_and_no_more() {
 }
 
 #[test]
+fn an_outage_does_not_fall_between_the_readings_of_a_slow_device() {
+    let id = "mqtt-lost-on-restart";
+    let verdict = |defect| {
+        let options = format!("transport=mqtt interval=45m {defect}");
+        project(Host, &options, "").check(&["--only", id]).verdict(id)
+    };
+    assert_eq!(["", "defect=mqtt-fire-and-forget"].map(verdict), [Pass, Fail]);
+}
+
+#[test]
 fn a_scenario_of_ones_own_can_compose_faults() {
     let scenario = "title: Mine
 steps:
