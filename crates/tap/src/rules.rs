@@ -27,9 +27,19 @@ struct Rule {
     effect: Effect,
     window: Window,
     limits: Limits,
-    last_bite: Option<DeviceTime>,
+    all: Tally,
+    /// Without the heartbeats and polls, which must not use up an outage between two readings.
+    telling: Tally,
     /// The reading that [`Traffic::OneReading`] has chosen.
     victim: Option<String>,
+}
+
+/// The bites of one rule.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    count: u32,
+    first: Option<DeviceTime>,
+    last: Option<DeviceTime>,
 }
 
 /// What a rule may bite.
@@ -60,7 +70,8 @@ impl Rules {
         let lasting = window.lasting.map_or(unsaid, |span| span.0);
         let limits =
             Limits { lasting, attempts: window.attempts.unwrap_or(usual.attempts), ..usual };
-        self.active.push(Rule { number, effect, window, limits, last_bite: None, victim: None });
+        let (all, telling, victim) = Default::default();
+        self.active.push(Rule { number, effect, window, limits, all, telling, victim });
     }
 
     /// The effects on one subject. Of those that keep a message from going its way, only the first
@@ -81,9 +92,9 @@ impl Rules {
             }
             if rule.window.after > 0 {
                 rule.window.after -= 1;
-                rule.last_bite = Some(now);
+                rule.all.last = Some(now);
             } else if rule.window.chance.is_none_or(|chance| self.random.f64() < chance.0) {
-                rule.bite(now, fault);
+                rule.bite(now, fault, subject.is_aside());
                 biting.push((rule.number, rule.effect.clone()));
             }
         }
@@ -94,7 +105,7 @@ impl Rules {
     /// Counts a bite that was not on a message, such as a connection that died with its server.
     pub(crate) fn bite(&mut self, number: FaultNo, now: DeviceTime, faults: &mut [Fault]) {
         if let Some(rule) = self.active.iter_mut().find(|rule| rule.number == number) {
-            rule.bite(now, &mut faults[number.0 as usize]);
+            rule.bite(now, &mut faults[number.0 as usize], false);
         }
     }
 
@@ -149,28 +160,66 @@ fn is_final(effect: &Effect) -> bool {
     )
 }
 
+impl Subject<'_> {
+    /// Whether a device sends it beside its readings, on a schedule of its own.
+    fn is_aside(self) -> bool {
+        let Self::Message { ask, purpose, telemetry } = self else { return false };
+        match purpose {
+            Purpose::Telemetry => {
+                ask.message().is_some_and(|it| !telemetry.carries_readings(it.target))
+            }
+            Purpose::Poll | Purpose::Other => matches!(ask, Ask::Http(_)),
+            Purpose::Login | Purpose::Download | Purpose::Ok => false,
+        }
+    }
+}
+
+impl Tally {
+    fn add(&mut self, now: DeviceTime) {
+        *self = Self { count: self.count + 1, first: self.first.or(Some(now)), last: Some(now) };
+    }
+}
+
 impl Rule {
-    fn bite(&mut self, now: DeviceTime, fault: &mut Fault) {
-        fault.first_bite.get_or_insert(now);
-        fault.bites += 1;
-        self.last_bite = Some(now);
+    fn bite(&mut self, now: DeviceTime, fault: &mut Fault, is_aside: bool) {
+        self.all.add(now);
+        if !is_aside {
+            self.telling.add(now);
+        }
+        (fault.first_bite, fault.bites) = (self.all.first, self.all.count);
     }
 
     /// When it ends, unless it bites again first.
     fn end(&self, fault: &Fault) -> DeviceTime {
-        let Limits { lasting, attempts, patience, most_bites } = self.limits;
-        let last = self.last_bite.unwrap_or(fault.armed);
-        let is_open_ended = self.window.background
-            && self.window.lasting.is_none()
-            && self.window.attempts.is_none();
-        match fault.first_bite {
-            _ if fault.bites >= most_bites => last,
-            _ if is_open_ended => DeviceTime::NEVER,
-            Some(first) if fault.bites >= attempts => (first + lasting).max(last),
+        let Window { background, lasting, attempts, .. } = self.window;
+        let is_timed_outage = !background
+            && !self.limits.lasting.is_zero()
+            && self.traffic() == Traffic::Any
+            && self.window.matching.is_none();
+        if self.all.count >= self.limits.most_bites {
+            self.all.last.unwrap_or(fault.armed)
+        } else if background && lasting.is_none() && attempts.is_none() {
+            DeviceTime::NEVER
+        } else if is_timed_outage {
+            self.end_by(self.all, fault).max(self.end_by(self.telling, fault))
+        } else {
+            self.end_by(self.all, fault)
+        }
+    }
+
+    fn end_by(&self, bites: Tally, fault: &Fault) -> DeviceTime {
+        let Limits { lasting, attempts, patience, .. } = self.limits;
+        let last = bites.last.unwrap_or(fault.armed);
+        match bites.first {
+            Some(first) if bites.count >= attempts => (first + lasting).max(last),
             _ if self.window.background => DeviceTime::NEVER,
             Some(first) => (first + lasting).max(last + patience),
             None => last + patience,
         }
+    }
+
+    fn traffic(&self) -> Traffic {
+        self.window.on.unwrap_or(self.effect.default_traffic())
     }
 
     fn matches(&mut self, subject: Subject<'_>) -> bool {
@@ -215,7 +264,7 @@ impl Rule {
         }
         let readings = message
             .filter(|it| purpose == Purpose::Telemetry && telemetry.carries_readings(it.target));
-        match self.window.on.unwrap_or(self.effect.default_traffic()) {
+        match self.traffic() {
             Traffic::Any => true,
             Traffic::Readings => readings.is_some(),
             Traffic::OneReading => readings.is_some_and(|message| {

@@ -99,9 +99,12 @@ pub(super) fn backs_off(case: &Case<'_>, notes: &mut Notes, gap: Span) {
             continue;
         };
         let times = attempts(history, number, Instance(0));
+        let retries = retries(case, number, Instance(0));
+        // A heartbeat may meet the fault long before a reading does.
+        let began = retries.first().copied().filter(|_| habits.http).unwrap_or(began);
         let late_half = (healed - began) / 2;
         let late = &times[times.partition_point(|at| *at < began + late_half)..];
-        let delays = gaps(&retries(case, number, Instance(0)));
+        let delays = gaps(&retries);
         let shape = Shape::of(&delays, case.tolerance());
         let is_spread = shape == Shape::Jittered && stays_at(gap, &delays[delays.len() / 2..]);
         let per_gap = if is_spread { JITTER_ALLOWANCE } else { 1.0 };

@@ -28,6 +28,17 @@ fn a_heartbeat_does_not_hide_what_a_retry_changes() {
 }
 
 #[test]
+fn heartbeats_are_not_taken_for_the_retries_of_a_slow_device() {
+    let [python, script] = crate::python("slow.py");
+    let ids = ["thundering-herd", "no-backoff"];
+    for (retry, verdict) in [("jitter", Pass), ("never", Pass), ("constant", Fail)] {
+        let said =
+            Project::default().check(&["--only", &ids.join(","), "--", &python, &script, retry]);
+        assert_eq!(ids.map(|id| said.verdict(id)), [verdict; 2], "{}", said.stdout);
+    }
+}
+
+#[test]
 fn results_carry_the_image_the_seed_and_the_servers() {
     let said = project(Qemu, "", "").check(&["--only", "duplicates", "--seed", "7"]);
     let results = said.results.unwrap();
