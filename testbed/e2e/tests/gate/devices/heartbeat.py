@@ -1,20 +1,9 @@
 """Sends a heartbeat every 7 s and a reading a minute, which each attempt stamps anew."""
 
-import contextlib
 import itertools
-import json
-import os
 import time
-import urllib.request
 
-
-def post(path: str, body: dict[str, int]) -> bool:
-    with contextlib.suppress(OSError):
-        url = os.environ["GRABLI_HTTP_URL"] + path
-        urllib.request.urlopen(url, json.dumps(body).encode(), timeout=5).close()
-        return True
-    return False
-
+from uplink import post
 
 unsent: list[int] = []
 for second in itertools.count():

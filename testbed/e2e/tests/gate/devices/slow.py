@@ -1,22 +1,12 @@
 """Sends a heartbeat every 4 min, and a reading every 40. The argument says how it retries."""
 
-import contextlib
-import json
-import os
 import random
 import sys
 import time
-import urllib.request
+
+from uplink import post
 
 INTERVAL = 2400
-
-
-def post(path: str, body: dict[str, int]) -> bool:
-    with contextlib.suppress(OSError):
-        url = os.environ["GRABLI_HTTP_URL"] + path
-        urllib.request.urlopen(url, json.dumps(body).encode(), timeout=5).close()
-        return True
-    return False
 
 
 def delay() -> float:
