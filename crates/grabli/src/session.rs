@@ -161,7 +161,10 @@ impl Session {
                 }
                 run.finish()
             });
-            servers.check_health()?;
+            match played {
+                Err(Error::Testbed(_)) => servers.check_health_after_failure()?,
+                _ => servers.check_health()?,
+            }
             played
         })
     }

@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, Permissions};
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use bollard::models::NetworkCreateRequest;
 use futures_util::future::join_all;
@@ -21,6 +21,7 @@ const DIR_INSIDE: &str = "/run/grabli";
 /// A container's first process. It ends when the lab's lock goes, and reaps orphans until then.
 const AWAIT_LAB: &str = "flock --shared /run/alive true & wait";
 const START_GUARD: Duration = Duration::from_secs(60);
+const ENGINE_LAG: Duration = Duration::from_secs(5);
 
 /// One copy of the topology, used by one run at a time. Containers start when first needed.
 pub struct Stack {
@@ -107,7 +108,7 @@ impl Stack {
         }
     }
 
-    /// Fails if a server has ended without being killed. The engine is asked, so this is current.
+    /// Fails if a server has ended without being killed, as far as the engine knows.
     pub fn check_health(&self) -> Result<(), Error> {
         for (&service, server) in &self.servers {
             if !self.lab.0.runtime.block_on(server.is_alive(&self.lab.0.docker))? {
@@ -115,6 +116,17 @@ impl Stack {
             }
         }
         Ok(())
+    }
+
+    /// The same, after a failure that a death would explain. A server's sockets close before the
+    /// engine learns of its end, so this gives the engine time.
+    pub fn check_health_after_failure(&self) -> Result<(), Error> {
+        let started = Instant::now();
+        while !self.servers.is_empty() && started.elapsed() < ENGINE_LAG {
+            self.check_health()?;
+            thread::sleep(Duration::from_millis(50));
+        }
+        self.check_health()
     }
 
     pub fn emulators(&mut self) -> Result<Emulators, Error> {

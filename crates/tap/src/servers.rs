@@ -114,6 +114,10 @@ impl Servers {
         Ok(self.stack.check_health()?)
     }
 
+    pub fn check_health_after_failure(&self) -> Result<(), Error> {
+        Ok(self.stack.check_health_after_failure()?)
+    }
+
     pub fn versions(&self) -> Result<Vec<String>, Error> {
         Ok(self.stack.versions()?)
     }
